@@ -440,7 +440,7 @@ func TestUsableLeavesOutStrandedDevices(t *testing.T) {
 	a := fleetWith(t, "", s)
 	class := wantAvailability(t, a, "over2", "total: 8 exclusive: 1 unhealthy: 1 free: 6 usable: 3 largest_on_node: 3 largest_on_numa_node: 3")
 	want := &headroomv1.Class{}
-	if err := prototext.Unmarshal([]byte(`kind: "ResourceClass" name: "over2" namespaces {namespace: "ml" exclusive: 1} nodes {node: "a"}
+	if err := prototext.Unmarshal([]byte(`kind: "ResourceClass" name: "over2" accelerator: true namespaces {namespace: "ml" exclusive: 1} nodes {node: "a"}
 		overlaps [{class {kind: "Resource" name: "nvidia.com/gpu"} total: 8 free: 6}, {class {kind: "ResourceClass" name: "over4"} total: 7 free: 5}]`), want); err != nil {
 		t.Fatal(err)
 	}

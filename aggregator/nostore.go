@@ -86,6 +86,10 @@ func (s noStore) CheckStore() error {
 	return s.err
 }
 
+func (s noStore) AnyHoldTaken(context.Context) (bool, error) {
+	return false, s.err
+}
+
 func (s noStore) ExpireDue(context.Context) error {
 	return s.err
 }

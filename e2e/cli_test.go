@@ -176,7 +176,7 @@ func TestCLIRefusesBadInput(t *testing.T) {
 		"advise --from bare":                                 "give a workload",
 		"advise --from bare small.yaml":                      "goes after -f",
 		"advise --from bare -f missing":                      "missing: no such file",
-		"advise --from bare -f bare":                         "is a directory",
+		"advise --from bare -f bare":                         "has no file that ends in .json, .yaml or .yml",
 		"advise --from bare -f /dev/zero":                    "limit of 8 MiB",
 		"advise --from bare -f broken.yaml":                  "broken.yaml: holds no Pod",
 		"advise --from bare -f typo.yaml":                    "typo.yaml: document 1 (Pod typo): spec.containers[0].resources.limits.memory",

@@ -116,7 +116,7 @@ func TestCLIAndUISayWhatBecameOfAHold(t *testing.T) {
 	for path, want := range map[string]string{
 		"/holds":       "lost a place",
 		"/holds/train": "on n2: the node is cordoned",
-		"/holds/solve": "stay taken until 1 of its pods have ended",
+		"/holds/solve": "stay taken until 1 of the hold's pods have ended",
 	} {
 		response, err := http.Get("http://" + address + path)
 		if err != nil {

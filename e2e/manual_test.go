@@ -70,9 +70,17 @@ var (
 	figuresAndDates = regexp.MustCompile(`\b(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*\b|\b\d[\w,.:-]*`)
 )
 
-// outputPattern matches the output that a page shows. In that output, "..." stands for any text.
+// outputPattern matches the start of the output that a page shows. In that output, the word "..." stands for any text.
 func outputPattern(shown string) *regexp.Regexp {
-	return regexp.MustCompile("^" + strings.ReplaceAll(regexp.QuoteMeta(shown), regexp.QuoteMeta("..."), ".*") + "$")
+	pattern := `(?s)^`
+	for _, word := range strings.Fields(shown) {
+		if word == "..." {
+			pattern += `.*`
+		} else {
+			pattern += `\s*` + regexp.QuoteMeta(word)
+		}
+	}
+	return regexp.MustCompile(pattern)
 }
 
 func TestTheManualShowsRealOutput(t *testing.T) {
@@ -94,12 +102,11 @@ func TestTheManualShowsRealOutput(t *testing.T) {
 			result := programs.Run(t, nil, "headroom", append(strings.Fields(match[1]), "--server", server.HTTP)...)
 			normalize := func(text string) string {
 				if changesWithTime.MatchString(match[1]) {
-					text = figuresAndDates.ReplaceAllString(text, "N")
+					return figuresAndDates.ReplaceAllString(text, "N")
 				}
-				return strings.ReplaceAll(strings.Join(strings.Fields(text), " "), " ... ", "...")
+				return text
 			}
-			shown := strings.TrimSuffix(normalize(match[2]), " ...")
-			if !outputPattern(shown + "...").MatchString(normalize(result.Stdout)) {
+			if !outputPattern(normalize(match[2])).MatchString(normalize(result.Stdout)) {
 				t.Errorf("%s: 'headroom %s' now prints:\n%s%s", path, match[1], result.Stdout, result.Stderr)
 			}
 		}

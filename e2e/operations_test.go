@@ -192,7 +192,7 @@ func TestCertificates(t *testing.T) {
 	awaitCLI(t, "nodes"+as(testcert.Issue(t, testcert.Issue(t, nil, "authority"), "ann", "headroom:admin")), 1, "no answer")
 	awaitCLI(t, "nodes --ca-file "+authority.CertFile, 1, "not signed in")
 	awaitCLI(t, "nodes", 1, "begin --server with https://")
-	awaitCLI(t, "nodes --server https://"+server.HTTP, 1, "--ca-file names the authority")
+	awaitCLI(t, "nodes --server https://"+server.HTTP, 1, "--ca-file names the CA")
 
 	next := testcert.Issue(t, authority, "rotated")
 	if err := errors.Join(os.Rename(next.CertFile, own.CertFile), os.Rename(next.KeyFile, own.KeyFile)); err != nil {

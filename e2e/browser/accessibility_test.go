@@ -70,7 +70,7 @@ func TestPagesOfTheSampleFleetAreAccessible(t *testing.T) {
 		{"pending", "/pending", "Job/pretrain"},
 		{"drain", "/drain?unit=rack-06", "findings"},
 		{"batches", "/drain?selector=node.kubernetes.io%2Finstance-type%3Dl4&how=batches", "put it back in service"},
-		{"make-room", "/make-room?cpus=40&memory=768Gi&class=gpu.large&devices=4&count=4", "kinds read"},
+		{"make-room", "/make-room?cpus=40&memory=768Gi&class=gpu.large&devices=4&count=2", "this answer is based on"},
 		{"consolidate", "/make-room?level=&empty=2", "these moves empty"},
 		{"holds", "/holds", "sample-evaluation"},
 		{"hold", "/holds/sample-evaluation", "research/evaluate"},

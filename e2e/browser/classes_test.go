@@ -29,6 +29,8 @@ func TestClassPageKeepsTheCPUsAndMemory(t *testing.T) {
 	b.click("#ask", "placed")
 	b.expectCount(".cores .new", 20)
 	b.visit("/classes/nvidia.com/gpu?cpus=lots", 400, "CPUs for each device")
+	b.visit("/classes?cpus=-1", 400, "is not an amount")
+	b.visit("/classes?memory=32", 400, "give a unit")
 }
 
 // cluster is an API server with one Node, whose watch of Pods sends what a test gives it.
@@ -115,8 +117,10 @@ func TestClassesWarnWhileTheWatchIsDown(t *testing.T) {
 	close(c.down)
 	awaitOutput(t, server, warning, "classes")
 	awaitOutput(t, server, warning, "classes", synthetic.GPU)
-	for _, path := range []string{"/classes", "/classes/" + synthetic.GPU, "/"} {
-		b.visit(path, 200, synthetic.GPU)
+	node := synthetic.New(0, 0).Snapshot.GetName()
+	awaitOutput(t, server, warning, "node", node)
+	for _, path := range []string{"/classes", "/classes/" + synthetic.GPU, "/", "/nodes/" + node, "/rejections"} {
+		b.visit(path, 200, warning)
 		b.expectTexts(".notice", warning)
 	}
 }

@@ -11,7 +11,7 @@ import (
 const chartDir = "../../deploy/helm/headroom"
 
 func TestWhatTheChartRenders(t *testing.T) {
-	helm := programs.Tool(t, "helm", "helm")
+	helm := programs.Tool(t, "helm", "kubernetes-helm, on conda-forge")
 	const openShift = "--api-versions security.openshift.io/v1 "
 	for flags, c := range map[string]struct{ has, lacks string }{
 		"--kube-version 1.33 --set scheduler.enabled=true":                                  {has: `kube-scheduler:v1.33.0"`},

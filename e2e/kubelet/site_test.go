@@ -82,7 +82,7 @@ func (s *site) addNode(t *testing.T, name string, policy lab.Policy) {
 	node.AddImage("postgres:17", links, system...)
 	version, err := s.Client.Discovery().ServerVersion()
 	check(t, err)
-	node.AddImage("registry.k8s.io/kube-scheduler:"+version.GitVersion, filepath.Dir(programs.Tool(t, "kube-scheduler", "")), system...)
+	node.AddImage("registry.k8s.io/kube-scheduler:"+version.GitVersion, filepath.Dir(programs.Tool(t, "kube-scheduler", "kubernetes-server, on conda-forge")), system...)
 
 	nodes := s.Client.CoreV1().Nodes()
 	_, err = nodes.Patch(t.Context(), name, types.MergePatchType, fmt.Appendf(nil, `{"metadata": {"labels": {"pool": %q}}}`, s.pool.name), metav1.PatchOptions{})

@@ -164,7 +164,11 @@ func TestPrometheusHasDataForEveryPanelAndRule(t *testing.T) {
 			checks = append(checks, has(p, r.Record+`{cluster=""} + ignoring (cluster) `+r.Record+`{cluster="`+twoReplicas+`"}`))
 		}
 	}
-	for _, alert := range []string{"NodeStale", "NodeNameClash", "CpusetDrift", "PodMisaligned", "DeviceUnhealthy", "SourceFailing", "GPUAllocatedButIdle", "ForecastToRunOut"} {
+	alerts := []string{
+		"NodeStale", "NodeNameClash", "CpusetDrift", "PodMisaligned", "DeviceUnhealthy", "SourceFailing",
+		"GPUAllocatedButIdle", "ForecastToRunOut", "DevicesLongIdle",
+	}
+	for _, alert := range alerts {
 		checks = append(checks, has(p, `ALERTS{alertname="Headroom`+alert+`", cluster="`+twoReplicas+`"}`))
 	}
 	checks = append(checks, has(p, `sum(headroom_leader{cluster="`+twoReplicas+`"}) == 1`), has(p, `min(headroom_database_up) == 1`))

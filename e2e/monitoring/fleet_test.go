@@ -9,6 +9,7 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"testing"
 	"time"
 
@@ -57,17 +58,37 @@ func faultyCapture(t *testing.T) string {
 	return dir
 }
 
-// tellGrowth gives pastNode a history in which ever more is allocated, up to half an hour ago.
+// tellGrowth gives pastNode a history in which ever more is allocated, up to ten minutes ago.
+// Its GPUs were measured in the last two days, and were idle.
 func tellGrowth(t *testing.T, address string) {
-	const days = 24
+	const hours = 24 * 24
 	stream, err := headroomv1.NewIngestServiceClient(programs.Dial(t, address)).Report(t.Context())
 	node := synthetic.New(0, 1)
-	for day := int64(0); day <= days && err == nil; day++ {
-		node.Snapshot.Pods[0].Requests["cpu"] = fmt.Sprint(10 + 2*day)
-		err = stream.Send(&headroomv1.ReportRequest{
-			Node: pastNode, Position: &headroomv1.Position{Epoch: 1, Sequence: day + 1}, Snapshot: node.Snapshot, Replayed: true,
-			Age: durationpb.New(time.Duration(days-day)*24*time.Hour + 30*time.Minute),
-		})
+	isAllocated := func(d *headroomv1.Device) bool { return d.GetState() == headroomv1.DeviceState_DEVICE_STATE_EXCLUSIVE }
+	for !slices.ContainsFunc(node.Snapshot.GetDevices(), isAllocated) {
+		node.Step(2)
+	}
+	idle := &headroomv1.Usage{Period: durationpb.New(time.Hour)}
+	for _, device := range node.Snapshot.GetDevices() {
+		idle.Devices = append(idle.Devices, &headroomv1.DeviceUsage{Device: device.GetUuid()})
+	}
+
+	var sequence int64
+	for hour := int64(0); hour <= hours && err == nil; hour++ {
+		isRecent := hours-hour < 48
+		if !isRecent && hour%24 != 0 {
+			continue
+		}
+		node.Snapshot.Pods[0].Requests["cpu"] = fmt.Sprint(10 + 2*(hour/24))
+		sequence++
+		request := &headroomv1.ReportRequest{
+			Node: pastNode, Position: &headroomv1.Position{Epoch: 1, Sequence: sequence}, Snapshot: node.Snapshot, Replayed: true,
+			Age: durationpb.New(time.Duration(hours-hour)*time.Hour + 10*time.Minute),
+		}
+		if isRecent {
+			request.Usage = idle
+		}
+		err = stream.Send(request)
 		if err == nil {
 			_, err = stream.Recv()
 		}

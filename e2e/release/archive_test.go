@@ -121,7 +121,7 @@ func TestTheOtherPackages(t *testing.T) {
 	wantIn(t, run(t, distDir, "cat", "SHA256SUMS"), entry.SHA256+"  "+path.Base(entry.URI))
 
 	charts, _ := filepath.Glob(filepath.Join(distDir, "headroom-*.tgz"))
-	wantIn(t, run(t, folder, programs.Tool(t, "helm", "helm"), "template", "headroom", charts[0]), "kind: DaemonSet")
+	wantIn(t, run(t, folder, programs.Tool(t, "helm", "kubernetes-helm, on conda-forge"), "template", "headroom", charts[0]), "kind: DaemonSet")
 	wantIn(t, run(t, distDir, "cat", "headroom.cdx.json"),
 		"pkg:golang/github.com/jackc/pgx", "pkg:golang/github.com/NVIDIA/go-nvml", "pkg:golang/github.com/grafana/grafana-plugin-sdk-go")
 

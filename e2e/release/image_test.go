@@ -28,7 +28,7 @@ import (
 // chartPod returns the pod of one of the chart's workloads. The exporters run without an aggregator or a kubelet to ask.
 func chartPod(t *testing.T, kind, name string, values string) corev1.PodSpec {
 	t.Helper()
-	rendered := run(t, programs.Root(), programs.Tool(t, "helm", "helm"), "template", "headroom", "deploy/helm/headroom", "--set", values)
+	rendered := run(t, programs.Root(), programs.Tool(t, "helm", "kubernetes-helm, on conda-forge"), "template", "headroom", "deploy/helm/headroom", "--set", values)
 	for document := range strings.SplitSeq(rendered, "\n---\n") {
 		var workload struct {
 			metav1.PartialObjectMetadata

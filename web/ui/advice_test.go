@@ -33,7 +33,7 @@ func TestAdviceShowsUpdatesVictimsAndGivenKinds(t *testing.T) {
 		{&headroomv1.Advice{RefusedBy: headroomv1.RefusedBy_REFUSED_BY_API_SERVER}, "Refused by the API server"},
 		{&headroomv1.Advice{Placements: []*headroomv1.Placement{{Pod: "p", GrantsUnknown: true}}}, "<td>unknown</td><td>unknown</td>"},
 		{preempting, "This answer is based on Nodes, Pods and objects of these kinds: PriorityClass, ResourceQuota."},
-		{&headroomv1.Advice{Verdict: headroomv1.Verdict_VERDICT_FITS}, "No quotas, limit ranges, classes or volumes."},
+		{&headroomv1.Advice{Verdict: headroomv1.Verdict_VERDICT_FITS}, "No quotas, limit ranges, classes or volumes were read."},
 	} {
 		var page strings.Builder
 		for _, name := range []string{"verdict", "answer"} {

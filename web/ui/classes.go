@@ -39,8 +39,10 @@ func classRowOf(name, kind, link string, a *headroomv1.Availability) classRow {
 // Allocated is the sum of the exclusive and the shared amounts.
 func (r classRow) Allocated() float64 { return r.GetExclusive() + r.GetShared() }
 
-func companionOf(v *visit) *headroomv1.Companion {
-	return &headroomv1.Companion{Cpu: strings.TrimSpace(v.Get("cpus")), Memory: strings.TrimSpace(v.Get("memory"))}
+func companionOf(v *visit) (*headroomv1.Companion, error) {
+	cpus, badCPUs := amountField(v, "cpus")
+	memory, badMemory := amountField(v, "memory")
+	return &headroomv1.Companion{Cpu: cpus, Memory: memory}, cmp.Or(badCPUs, badMemory)
 }
 
 type classesView struct {
@@ -49,7 +51,11 @@ type classesView struct {
 }
 
 func (s *site) classesPage(ctx context.Context, v *visit) (any, error) {
-	list, err := s.classes.ListClasses(ctx, &headroomv1.ListClassesRequest{Companion: companionOf(v)})
+	companion, err := companionOf(v)
+	if err != nil {
+		return classesView{}, err
+	}
+	list, err := s.classes.ListClasses(ctx, &headroomv1.ListClassesRequest{Companion: companion})
 	rows := []classRow{}
 	for _, c := range list.GetClasses() {
 		rows = append(rows, classRowOf(c.GetName(), c.GetKind(), classLink(v, c.GetName(), c.GetKind()), c.GetAvailability()))
@@ -67,12 +73,16 @@ type classView struct {
 
 func (s *site) classPage(ctx context.Context, v *visit) (any, error) {
 	const most = 50
+	v.Title = v.request.PathValue("name")
+	companion, err := companionOf(v)
+	if err != nil {
+		return classView{}, err
+	}
 	class, err := s.classes.GetClass(ctx, &headroomv1.GetClassRequest{
 		Name:      v.request.PathValue("name"),
 		Kind:      v.Get("kind"),
-		Companion: companionOf(v),
+		Companion: companion,
 	})
-	v.Title = v.request.PathValue("name")
 	if err != nil {
 		return classView{}, err
 	}

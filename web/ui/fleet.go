@@ -47,8 +47,12 @@ type fleetNode struct {
 }
 
 func (s *site) fleetPage(ctx context.Context, v *visit) (any, error) {
+	companion, err := companionOf(v)
+	if err != nil {
+		return nil, err
+	}
 	topologies, errTopologies := s.topologies.ListTopologies(ctx, &headroomv1.ListTopologiesRequest{})
-	classes, errClasses := s.classes.ListClasses(ctx, &headroomv1.ListClassesRequest{Companion: companionOf(v)})
+	classes, errClasses := s.classes.ListClasses(ctx, &headroomv1.ListClassesRequest{Companion: companion})
 	if err := cmp.Or(errTopologies, errClasses); err != nil {
 		return nil, err
 	}

@@ -82,7 +82,11 @@ func isDevice(c *headroomv1.Class) bool {
 
 // readColouring returns the colouring that the page asks for, and gives each node its availability of that class.
 func (s *site) readColouring(ctx context.Context, v *visit, accelerator *headroomv1.Class, nodes map[string]*fleetNode) (colouring, error) {
-	request := &headroomv1.GetClassRequest{Name: v.Get("by"), Companion: companionOf(v)}
+	companion, err := companionOf(v)
+	if err != nil {
+		return colouring{}, err
+	}
+	request := &headroomv1.GetClassRequest{Name: v.Get("by"), Companion: companion}
 	isDefault := request.GetName() == ""
 	if isDefault {
 		request.Name = accelerator.GetName()

@@ -35,6 +35,7 @@ func (s *site) nodePage(ctx context.Context, v *visit) (any, error) {
 	if err != nil {
 		return n, err
 	}
+	v.warn(n.GetWarnings())
 	n.Totals = requestedBars(n.GetSummary())
 	n.SharedGPUs = sharedGPUs(n.GetVgpuCards())
 	for _, pod := range n.GetHeldPods() {

@@ -73,33 +73,41 @@ func limitsOf(v *visit) (map[string]string, error) {
 		device = "class.headroom.dev/" + class
 	}
 	limits := map[string]string{}
-	for _, field := range []struct{ name, resource, example string }{
-		{"cpus", "cpu", "8 or 500m"},
-		{"memory", "memory", "32Gi"},
-		{"devices", device, "2"},
-	} {
-		text := strings.TrimSpace(v.Get(field.name))
-		if text == "" {
-			continue
+	for _, field := range []struct{ name, resource string }{{"cpus", "cpu"}, {"memory", "memory"}, {"devices", device}} {
+		text, err := amountField(v, field.name)
+		if err != nil {
+			return nil, err
 		}
-		amount, err := resource.ParseQuantity(text)
-		if err != nil || amount.Sign() < 0 {
-			return nil, invalidField(field.name, "%.20q is not an amount such as %s", text, field.example)
-		}
-		if !amount.IsZero() {
+		if quantity(text) != 0 {
 			limits[field.resource] = text
 		}
 	}
-	bytes := quantity(limits["memory"])
 	switch {
-	case bytes > 0 && bytes < 1<<20:
-		return nil, invalidField("memory", "%s is too few bytes to start a container; give a unit, as in 32Gi", limits["memory"])
 	case class != "" && limits[device] == "":
 		return nil, invalidField("devices", "say how many of %.60s each pod needs", class)
 	case class == "" && limits[device] != "":
 		return nil, invalidField("class", "choose a device or class, or clear how many")
 	}
 	return limits, nil
+}
+
+// amountExamples has an example for each field of a form that takes an amount.
+var amountExamples = map[string]string{"cpus": "8 or 500m", "memory": "32Gi", "devices": "2"}
+
+// amountField checks and returns the amount in a field of a form. The field may be empty.
+func amountField(v *visit, field string) (string, error) {
+	text := strings.TrimSpace(v.Get(field))
+	if text == "" {
+		return "", nil
+	}
+	amount, err := resource.ParseQuantity(text)
+	if err != nil || amount.Sign() < 0 {
+		return "", invalidField(field, "%.20q is not an amount such as %s", text, amountExamples[field])
+	}
+	if field == "memory" && !amount.IsZero() && amount.CmpInt64(1<<20) < 0 {
+		return "", invalidField(field, "%s is too few bytes to start a container; give a unit, as in 32Gi", text)
+	}
+	return text, nil
 }
 
 // optionalNumber returns the number in a field of a form, or 0 if the field is empty.

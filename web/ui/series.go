@@ -93,6 +93,9 @@ func daysOf(v *visit) (days int, until time.Time, err error) {
 		if err != nil {
 			return 0, until, invalidField("since", "%v", err)
 		}
+		if !since.Before(until) {
+			return 0, until, invalidField("since", "must lie before the end of the period")
+		}
 		// The period is rounded to hours first, so that a link which is some minutes old does not add a day.
 		days = int(math.Ceil(until.Sub(since).Round(time.Hour).Hours() / 24))
 		return min(max(days, 1), maxDays), until, nil

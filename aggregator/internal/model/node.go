@@ -77,6 +77,11 @@ func (n *Node) OnlyReported() bool {
 	return n.NodeObject == nil && n.Kubelet != nil && !n.LastSeen.IsZero()
 }
 
+// IsAssumedEmpty reports whether the node is known only from a file of Nodes that came with none of its pods.
+func (n *Node) IsAssumedEmpty() bool {
+	return n.Kubelet == nil && !n.Setting.NoKubelet && len(n.Pods) == 0 && !n.Watched
+}
+
 // StaleAt reports whether the node's exporter was last heard before a time.
 func (n *Node) StaleAt(cutoff time.Time) bool {
 	return !n.LastSeen.IsZero() && n.LastSeen.Before(cutoff)

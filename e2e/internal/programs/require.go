@@ -17,11 +17,11 @@ func Skip(t testing.TB, reason string) {
 }
 
 // Tool returns the path of another project's program, or else calls Skip.
-func Tool(t testing.TB, name, debianPackage string) string {
+func Tool(t testing.TB, name, packageName string) string {
 	t.Helper()
 	path, err := exec.LookPath(name)
 	if err != nil {
-		Skip(t, name+" is not installed (Debian's package is "+debianPackage+")")
+		Skip(t, name+" is not installed (its package is "+packageName+")")
 	}
 	return path
 }

@@ -11,6 +11,10 @@ type Omissions struct {
 	WatchLost error
 	// NodesNotInFleet counts the nodes that have ResourceSlices and are not in the fleet.
 	NodesNotInFleet int
+	// FailingNodes has the nodes whose exporters cannot read a source, and so may not see every device or owner.
+	FailingNodes []string
+	// AssumedEmpty has the nodes with devices that were read from files, and of which no pod is known.
+	AssumedEmpty []string
 	// SelectorFailures has one entry for each class whose selector fails on a device.
 	SelectorFailures []SelectorFailure
 }
@@ -18,6 +22,15 @@ type Omissions struct {
 // FindOmissions returns the omissions of a fleet.
 func FindOmissions(snapshot cache.Snapshot) Omissions {
 	omissions := Omissions{NodesNotInFleet: snapshot.SlicesWithoutNode}
+	for node := range snapshot.From("") {
+		switch {
+		case node.Report != nil && len(node.Report.FailedSources) > 0:
+			omissions.FailingNodes = append(omissions.FailingNodes, node.Name)
+		case node.IsAssumedEmpty() && len(node.Devices) > 0:
+			omissions.AssumedEmpty = append(omissions.AssumedEmpty, node.Name)
+		}
+	}
+
 	listed := map[*class.Class]bool{}
 	seen := map[*class.Membership]bool{}
 	for _, item := range snapshot.Items() {

@@ -50,14 +50,14 @@ func (s amountSearch) largestBetween(least, most int64) int64 {
 	refusedAbove := most / step
 	var stride int64
 	for n := refusedAbove; n >= lowest && !s.exhausted(); {
-		isAccepted, refusal := s.tryAmount(n * step)
+		isAccepted, refusal := s.tryAmount(s.amountAt(n, step))
 		if isAccepted {
 			// The amounts between n and refusedAbove were skipped.
 			isRefused := func(i int) bool {
-				isAccepted, _ := s.tryAmount((n + 1 + int64(i)) * step)
+				isAccepted, _ := s.tryAmount(s.amountAt(n+1+int64(i), step))
 				return !isAccepted
 			}
-			return (n + int64(sort.Search(int(refusedAbove-n), isRefused))) * step
+			return s.amountAt(n+int64(sort.Search(int(refusedAbove-n), isRefused)), step)
 		}
 		switch {
 		case s.namesOtherResource(refusal) || n == lowest:
@@ -74,6 +74,16 @@ func (s amountSearch) largestBetween(least, most int64) int64 {
 		}
 	}
 	return 0
+}
+
+// amountAt returns the amount of n steps. A fractional number of CPUs stays fractional, since a whole number would
+// make the CPUs exclusive.
+func (s amountSearch) amountAt(n, step int64) int64 {
+	isFractionalCPU := s.request.resource == amount.CPU && step == 1
+	if isFractionalCPU && n%amount.PerCPU == 0 {
+		return n - 1
+	}
+	return n * step
 }
 
 // tryAmount reports whether an amount is accepted. The refusal is zero unless the node is sure to refuse the pod.

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"slices"
+
+	"github.com/headroom/headroom/aggregator/internal/model/reason"
 )
 
 // loweredFit is a pod with smaller requests than were asked for, and a node on which it was seen to fit.
@@ -27,12 +29,35 @@ func (m *missSearch) largestOnAnyNode(lowered *podInfo) loweredFit {
 		least := int64(math.Round(m.keptShare(best.pod)*float64(request.of(m.pod)))) + 1
 		best = cmp.Or(m.largestAmount(m.pod, request, least), best)
 	}
-	requests = loweredRequests(m.pod, best.pod)
-	if len(requests) == 1 {
+	if len(loweredRequests(m.pod, best.pod)) == 1 {
 		return best
 	}
-	for _, request := range requests {
+
+	best = m.lowerOnRoomiestNodes(best)
+	for _, request := range loweredRequests(m.pod, best.pod) {
 		best = cmp.Or(m.largestAmount(best.pod, request, request.of(best.pod)+1), best)
+	}
+	return best
+}
+
+// lowerOnRoomiestNodes lowers several requests at once, on the few nodes that have the most left of each request.
+// It returns the fit that keeps the largest share, which may be best.
+func (m *missSearch) lowerOnRoomiestNodes(best loweredFit) loweredFit {
+	for _, request := range requestsOf(m.pod) {
+		roomiest := m.nodesWithAtLeast(request, 1)
+		for _, roomy := range roomiest[:min(len(roomiest), maxMissNodes)] {
+			refused := m.evaluate(roomy.name, m.fleet.Get(roomy.name), m.pod)
+			if refused.Verdict != reason.NoFit || m.exhausted() {
+				continue
+			}
+			there := &missSearch{planner: m.planner, ctx: m.ctx, refused: refused, pod: m.pod}
+			lowered := there.lowerUntilFits()
+			m.tries += there.tries
+			if m.keptShare(lowered) > m.keptShare(best.pod) {
+				best = loweredFit{node: refused.candidateNode, pod: lowered}
+				m.ignoredUnevaluated = m.ignoredUnevaluated || there.ignoredUnevaluated
+			}
+		}
 	}
 	return best
 }
@@ -56,7 +81,7 @@ func (m *missSearch) largestAmount(base *podInfo, request containerRequest, leas
 	variants := newPodVariants(base, request)
 	for _, roomy := range m.nodesWithAtLeast(request, least) {
 		if roomy.free < least || m.exhausted() {
-			break
+			continue
 		}
 		node := m.candidate(roomy.name, m.fleet.Get(roomy.name))
 		if m.rulesRefuse(node) {
@@ -79,21 +104,22 @@ type freeAmount struct {
 }
 
 // nodesWithAtLeast returns the nodes whose totals may have an amount left, with the roomiest first.
+// The nodes whose totals lack the resource come last: totals set no bound on a class or on DRA devices.
 func (m *missSearch) nodesWithAtLeast(request containerRequest, least int64) []freeAmount {
-	var nodes []freeAmount
+	var listed, unlisted []freeAmount
 	for row := range m.rows() {
 		if row.Node == nil {
 			continue
 		}
-		// A class is not among the totals, so they set no bound on it.
-		free := request.of(m.pod)
-		if total, isListed := row.Node.Setting.Totals.Find(request.resource); isListed {
-			free = total.Allocatable - total.Least
-		}
-		if free >= least {
-			nodes = append(nodes, freeAmount{name: row.Name, free: free})
+		total, isListed := row.Node.Setting.Totals.Find(request.resource)
+		free := total.Allocatable - total.Least
+		switch {
+		case !isListed:
+			unlisted = append(unlisted, freeAmount{name: row.Name, free: request.of(m.pod)})
+		case free >= least:
+			listed = append(listed, freeAmount{name: row.Name, free: free})
 		}
 	}
-	slices.SortStableFunc(nodes, func(a, b freeAmount) int { return cmp.Compare(b.free, a.free) })
-	return nodes
+	slices.SortStableFunc(listed, func(a, b freeAmount) int { return cmp.Compare(b.free, a.free) })
+	return append(listed, unlisted...)
 }

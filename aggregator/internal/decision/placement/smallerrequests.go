@@ -6,8 +6,9 @@ import (
 	"github.com/headroom/headroom/aggregator/internal/model/reason"
 )
 
-// maxLoweredRequests is how many of a pod's requests a nearest miss may lower.
-const maxLoweredRequests = 4
+// maxLowerings is how often a nearest miss may lower a request. One request can be lowered to the node's amount, and
+// again to a NUMA node's.
+const maxLowerings = 8
 
 // SmallerRequest is one container's lowered request for one resource.
 type SmallerRequest struct {
@@ -71,7 +72,7 @@ func (m *missSearch) lowerUntilFits() *podInfo {
 	}
 	pod := m.pod
 	decision := m.refused.Decision
-	for range maxLoweredRequests {
+	for range maxLowerings {
 		pod = m.lowerOneRequest(pod, decision.Refusals[0].Resource)
 		if pod == nil {
 			return nil

@@ -27,6 +27,28 @@ func TestSmallerRequestComesFromTheNodeThatTakesTheMost(t *testing.T) {
 	}
 }
 
+func TestSmallerRequestOfFractionalCPUsStaysFractional(t *testing.T) {
+	f := fleetOf(t, sample.Machine{NUMANodes: 2, Cores: 8, MemoryGiB: 16, TopologyPolicy: "single-numa-node"}.Snapshot("n"))
+	const pod = `pods {name: "p" containers {name: "app" limits [{key: "cpu" value: "99500m"}, {key: "memory" value: "1Gi"}]}}`
+	smaller := advise(t, f, pod).GetNearestMiss().GetSmaller()
+	if len(smaller) != 1 || smaller[0].GetFits() != "29999m" {
+		t.Errorf("got %v, want shared CPUs from both NUMA nodes", smaller)
+	}
+}
+
+func TestSeveralRequestsAreLoweredOnTheNodeThatHasTheDevices(t *testing.T) {
+	var nodes []snapshot
+	for i := range 6 {
+		nodes = append(nodes, sample.Machine{NUMANodes: 2, Cores: 16, MemoryGiB: 64}.Snapshot(fmt.Sprint("cpu", i)))
+	}
+	nodes = append(nodes, sample.Machine{NUMANodes: 2, Cores: 4, MemoryGiB: 16, GPUs: 2}.Snapshot("gpu"))
+	pod := "pods {" + prototext.Format(sample.Pod{CPUs: 64, MemoryGiB: 64, GPUs: 9}.Spec()) + "}"
+	miss := advise(t, fleetOf(t, nodes...), pod).GetNearestMiss()
+	if miss.GetNode() != "gpu" || len(miss.GetSmaller()) != 3 {
+		t.Errorf("got %v, want three smaller requests on the node gpu", miss)
+	}
+}
+
 func TestNoLargerAmountFitsThanTheSmallerRequest(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		var nodes []snapshot

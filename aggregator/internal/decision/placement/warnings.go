@@ -50,7 +50,7 @@ func caveatsOf(node *model.Node) []reason.Caveat {
 	case node.Setting.NoKubelet:
 	case node.Kubelet == nil:
 		add(reason.TotalsOnly)
-		if len(node.Pods) == 0 && !node.Watched {
+		if node.IsAssumedEmpty() {
 			add(reason.AssumedEmpty)
 		}
 	case node.Approximate:

@@ -28,6 +28,8 @@ type (
 type callInfo struct {
 	access.Caller
 	changes []string
+	// warnings are added to the response, if it has a field for them.
+	warnings []string
 }
 
 func credentialsOf(authorization []string, connection *tls.ConnectionState) (c access.Credentials) {

@@ -132,7 +132,10 @@ func (s *Server) runHandler(ctx context.Context, method string, request any, han
 	for _, change := range info.changes {
 		s.log.Info("changed", "by", info.Name, "call", path.Base(method), "what", change)
 	}
-	s.addStoreWarning(response.(proto.Message).ProtoReflect())
+	if warning := s.services.StoreWarning(); warning != "" {
+		info.warnings = append(info.warnings, warning)
+	}
+	addWarnings(response.(proto.Message).ProtoReflect(), info.warnings)
 	return response, nil
 }
 
@@ -150,12 +153,14 @@ func asksAboutThePast(request any) bool {
 	return false
 }
 
-// addStoreWarning adds the warning about Postgres, if there is one, to a response that has a field for warnings.
-func (s *Server) addStoreWarning(response protoreflect.Message) {
-	if warning := s.services.StoreWarning(); warning != "" {
-		if field := response.Descriptor().Fields().ByName("warnings"); field != nil {
-			response.Mutable(field).List().Append(protoreflect.ValueOfString(warning))
-		}
+// addWarnings adds warnings to a response, if it has a field for them.
+func addWarnings(response protoreflect.Message, warnings []string) {
+	field := response.Descriptor().Fields().ByName("warnings")
+	if field == nil {
+		return
+	}
+	for _, warning := range warnings {
+		response.Mutable(field).List().Append(protoreflect.ValueOfString(warning))
 	}
 }
 

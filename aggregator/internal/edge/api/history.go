@@ -15,10 +15,11 @@ func (h Handlers) queriesAt(ctx context.Context, when, only string) (Queries, er
 	if when == "" {
 		return services.Queries, nil
 	}
-	then, err := services.Past.At(ctx, when, only)
+	then, warnings, err := services.Past.At(ctx, when, only)
 	if err != nil {
 		return Queries{}, err
 	}
+	callInfoFrom(ctx).warnings = message.HistoryWarnings(warnings)
 	return NewQueries(then), nil
 }
 

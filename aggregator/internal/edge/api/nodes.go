@@ -17,6 +17,7 @@ func (h Handlers) ListNodes(ctx context.Context, request *headroomv1.ListNodesRe
 	if err != nil {
 		return nil, grpcError(err)
 	}
+	warnOfLostWatch(ctx, services)
 	return message.NodeList(services.Nodes.List(query)), nil
 }
 
@@ -30,7 +31,16 @@ func (h Handlers) GetNode(ctx context.Context, request *headroomv1.GetNodeReques
 	if err != nil {
 		return nil, grpcError(err)
 	}
+	warnOfLostWatch(ctx, services)
 	return answer(message.NodeWithSnapshot(node, stale))
+}
+
+// warnOfLostWatch adds a warning to the call's response if the nodes and their pods may be out of date.
+func warnOfLostWatch(ctx context.Context, services Queries) {
+	if lost := services.Nodes.WatchLost(); lost != nil {
+		info := callInfoFrom(ctx)
+		info.warnings = append(info.warnings, lost.Error())
+	}
 }
 
 // DeleteNode implements FleetService.

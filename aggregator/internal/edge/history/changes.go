@@ -24,9 +24,22 @@ const (
 
 // subject is one property of a node that can change.
 type subject struct {
-	kind headroomv1.ChangeKind
-	name string
+	kind   headroomv1.ChangeKind
+	name   string
+	source source
 }
+
+// source says what tells of a property.
+type source int
+
+const (
+	// fromAggregator is for the state of the other sources, which is always known.
+	fromAggregator source = iota
+	fromObject
+	fromExporter
+	fromEither
+	fromPodList
+)
 
 // description has the value of each property of a node, as text. An empty value is the same as a missing one.
 type description map[subject]string
@@ -48,17 +61,43 @@ func Changes(before *model.Node, staleThen time.Time, after *model.Node, staleNo
 	all := maps.Clone(old)
 	maps.Copy(all, current)
 	for _, s := range slices.SortedFunc(maps.Keys(all), subject.compare) {
-		if old[s] != current[s] {
-			changes = append(changes, &headroomv1.Change{
-				Node:    name,
-				Kind:    s.kind,
-				Subject: s.name,
-				Before:  old[s],
-				After:   current[s],
-			})
+		if old[s] == current[s] {
+			continue
 		}
+		changes = append(changes, &headroomv1.Change{
+			Node:    name,
+			Kind:    s.kind,
+			Subject: s.name,
+			Before:  cmp.Or(old[s], missingValue(s, before, after)),
+			After:   cmp.Or(current[s], missingValue(s, after, before)),
+		})
 	}
 	return changes
+}
+
+// missingValue returns "unknown" if a node may have had a property that its description lacks, and otherwise nothing.
+// other is the same node at the other time.
+func missingValue(s subject, n, other *model.Node) string {
+	lacksObject := other.ObjectKnown && !n.ObjectKnown
+	lacksReport := other.Report != nil && n.Report == nil
+	hasFailedSource := n.Report != nil && len(n.Report.FailedSources) > 0
+
+	var isUnknown bool
+	switch s.source {
+	case fromObject:
+		isUnknown = lacksObject
+	case fromExporter:
+		isUnknown = lacksReport || hasFailedSource
+	case fromEither:
+		isUnknown = lacksObject || lacksReport || hasFailedSource
+	case fromPodList:
+		isUnknown = n.MayHaveMorePods || hasFailedSource && !n.Watched
+	case fromAggregator:
+	}
+	if isUnknown {
+		return "unknown"
+	}
+	return ""
 }
 
 func (s subject) compare(other subject) int {
@@ -74,17 +113,17 @@ func describeSize(n *model.Node) string {
 
 func describe(n *model.Node, staleBefore time.Time) description {
 	d := description{
-		{policyChange, "kubelet"}:    n.KubeletVersion,
-		{healthChange, "scheduling"}: strings.Join(nodereport.Summary(n).GetConditions(), ", "),
+		{policyChange, "kubelet", fromEither}:    n.KubeletVersion,
+		{healthChange, "scheduling", fromObject}: strings.Join(nodereport.Summary(n).GetConditions(), ", "),
 	}
 	for key, value := range n.Labels {
-		d[subject{headroomv1.ChangeKind_CHANGE_KIND_LABEL, key}] = cmp.Or(value, `""`)
+		d[subject{headroomv1.ChangeKind_CHANGE_KIND_LABEL, key, fromObject}] = cmp.Or(value, `""`)
 	}
 	for _, taint := range n.Taints {
-		d[subject{policyChange, "taint " + taint.Key + ":" + string(taint.Effect)}] = cmp.Or(taint.Value, "set")
+		d[subject{policyChange, "taint " + taint.Key + ":" + string(taint.Effect), fromObject}] = cmp.Or(taint.Value, "set")
 	}
 	for resource, total := range n.Allocatable {
-		d[subject{inventoryChange, "allocatable " + resource}] = amount.Format(resource, total)
+		d[subject{inventoryChange, "allocatable " + resource, fromEither}] = amount.Format(resource, total)
 	}
 	for i := range n.Devices {
 		if !n.Devices[i].Opaque {
@@ -92,14 +131,14 @@ func describe(n *model.Node, staleBefore time.Time) description {
 		}
 	}
 	for _, pod := range n.Pods {
-		d[subject{headroomv1.ChangeKind_CHANGE_KIND_POD, pod.Name}] = "running"
+		d[subject{headroomv1.ChangeKind_CHANGE_KIND_POD, pod.Name, fromPodList}] = "running"
 	}
 	if n.Report != nil {
 		exporter := "reporting"
 		if n.StaleAt(staleBefore) {
 			exporter = "silent"
 		}
-		d[subject{healthChange, "exporter"}] = exporter
+		d[subject{healthChange, "exporter", fromAggregator}] = exporter
 		s, _ := nodereport.Snapshot(n.Report) // nodereport.New encoded it.
 		d.addSnapshot(s)
 	}
@@ -108,7 +147,7 @@ func describe(n *model.Node, staleBefore time.Time) description {
 
 func (d description) addDevice(item *class.Item) {
 	name := strings.ReplaceAll(item.Resource+" "+item.Pool+" "+item.ID, "  ", " ")
-	d[subject{inventoryChange, name}] = cmp.Or(item.Attributes["model"], "present")
+	d[subject{inventoryChange, name, fromEither}] = cmp.Or(item.Attributes["model"], "present")
 	health := ""
 	if item.Status == class.Unhealthy {
 		health = "unhealthy"
@@ -116,23 +155,23 @@ func (d description) addDevice(item *class.Item) {
 	if item.Status == class.Unknown {
 		health = "unknown"
 	}
-	d[subject{healthChange, name}] = health
+	d[subject{healthChange, name, fromEither}] = health
 }
 
 func (d description) addSnapshot(s *headroomv1.NodeSnapshot) {
-	d[subject{inventoryChange, "online CPUs"}] = s.GetMachine().GetOnlineCpus()
+	d[subject{inventoryChange, "online CPUs", fromExporter}] = s.GetMachine().GetOnlineCpus()
 	for _, m := range s.GetMemory() {
 		name := fmt.Sprintf("%s on NUMA node %d", m.GetResource(), m.GetNumaNode())
-		d[subject{inventoryChange, name}] = wording.Number(m.GetResource(), m.GetTotalBytes())
+		d[subject{inventoryChange, name, fromExporter}] = wording.Number(m.GetResource(), m.GetTotalBytes())
 	}
-	for _, source := range s.GetSources() {
-		if source.GetState() == headroomv1.SourceState_SOURCE_STATE_FAILED {
-			d[subject{healthChange, "source " + source.GetName()}] = "failed"
+	for _, read := range s.GetSources() {
+		if read.GetState() == headroomv1.SourceState_SOURCE_STATE_FAILED {
+			d[subject{healthChange, "source " + read.GetName(), fromAggregator}] = "failed"
 		}
 	}
 	d.addPolicy(s.GetKubelet().GetPolicy())
 	for _, pod := range s.GetPods() {
-		d[subject{headroomv1.ChangeKind_CHANGE_KIND_POD, pod.GetNamespace() + "/" + pod.GetName()}] = describePod(pod)
+		d[subject{headroomv1.ChangeKind_CHANGE_KIND_POD, pod.GetNamespace() + "/" + pod.GetName(), fromPodList}] = describePod(pod, s.GetKubelet().GetPodsKnown())
 	}
 }
 
@@ -140,17 +179,21 @@ func (d description) addSnapshot(s *headroomv1.NodeSnapshot) {
 func (d description) addPolicy(policy *headroomv1.KubeletPolicy) {
 	for field, value := range policy.ProtoReflect().Range {
 		if !field.IsMap() {
-			d[subject{policyChange, field.JSONName()}] = value.String()
+			d[subject{policyChange, field.JSONName(), fromExporter}] = value.String()
 			continue
 		}
 		for key, entry := range value.Map().Range {
-			d[subject{policyChange, field.JSONName() + "." + key.String()}] = entry.String()
+			d[subject{policyChange, field.JSONName() + "." + key.String(), fromExporter}] = entry.String()
 		}
 	}
 }
 
-func describePod(pod *headroomv1.Pod) string {
+// describePod says what a pod has. Unless podsKnown is set, the kubelet may have granted it more than is seen.
+func describePod(pod *headroomv1.Pod, podsKnown bool) string {
 	cpus, _, devices := exclusiveResources(nil, pod)
+	if !podsKnown && cpus.IsEmpty() && len(devices) == 0 {
+		return "running, with unknown CPUs and devices"
+	}
 	words := []string{"running"}
 	if !cpus.IsEmpty() {
 		words = append(words, "on CPUs "+cpus.String())

@@ -13,18 +13,37 @@ import (
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
-func TestChangesOfAReportedNode(t *testing.T) {
-	nodeOf := func(snapshot *headroomv1.NodeSnapshot) *model.Node {
-		fleet, err := replay(t, intervals(snapshot), history.Replay{Start: minute(0), End: minute(0)})
-		if err != nil {
-			t.Fatal(err)
-		}
-		return fleet.Get("n")
+func nodeOf(t *testing.T, snapshot *headroomv1.NodeSnapshot) *model.Node {
+	fleet, err := replay(t, intervals(snapshot), history.Replay{Start: minute(0), End: minute(0)})
+	if err != nil {
+		t.Fatal(err)
 	}
+	return fleet.Get("n")
+}
+
+func TestWhatAFailedSourceHidesIsUnknownAndNotRemoved(t *testing.T) {
+	before := machine.Snapshot("n")
+	sample.Start(before, train)
+	after := machine.Snapshot("n")
+	after.Devices = nil
+	after.Kubelet.PodsKnown = false
+	after.Sources = []*headroomv1.Source{{Name: "pod_resources", State: headroomv1.SourceState_SOURCE_STATE_FAILED, Message: "no answer"}}
+	got := map[string]string{}
+	for _, change := range edgehistory.Changes(nodeOf(t, before), minute(-1), nodeOf(t, after), minute(-1)) {
+		got[change.GetSubject()] = change.GetAfter()
+	}
+	for subject, want := range map[string]string{"ml/train": "unknown", "nvidia.com/gpu gpu0": "unknown", "source pod_resources": "failed"} {
+		if got[subject] != want {
+			t.Errorf("%s is %q, want %q; all changes: %v", subject, got[subject], want, got)
+		}
+	}
+}
+
+func TestChangesOfAReportedNode(t *testing.T) {
 	changed := machine.Snapshot("n")
 	sample.Start(changed, train)
 	changed.Kubelet.Policy.TopologyManagerPolicy = "restricted"
-	got := edgehistory.Changes(nodeOf(machine.Snapshot("n")), minute(-1), nodeOf(changed), minute(1))
+	got := edgehistory.Changes(nodeOf(t, machine.Snapshot("n")), minute(-1), nodeOf(t, changed), minute(1))
 	want := []*headroomv1.Change{
 		{Node: "n", Kind: headroomv1.ChangeKind_CHANGE_KIND_HEALTH, Subject: "exporter", Before: "reporting", After: "silent"},
 		{Node: "n", Kind: headroomv1.ChangeKind_CHANGE_KIND_POLICY, Subject: "topologyManagerPolicy", Before: "single-numa-node", After: "restricted"},

@@ -100,6 +100,9 @@ func (l *loader) add(o manifest.Object) error {
 	if o.Kind == manifest.NodeStateKind {
 		return l.nodeState(o)
 	}
+	if o.Kind == manifest.RequestKind {
+		return nil // An incident's file has the request beside the fleet, and is given for both.
+	}
 	load, known, err := l.loaderFor(o)
 	switch {
 	case err != nil:

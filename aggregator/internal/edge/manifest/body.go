@@ -97,12 +97,12 @@ func bareOrWrapped(text []byte, source string) (*headroomv1.PlacementRequest, er
 			return nil, bad.at(source)
 		}
 		return request, checkRequest(request, "").at(source)
-	case requestKind:
+	case RequestKind:
 		version, _ := members["apiVersion"].(string)
 		r := requestReader{request: request}
 		return request, r.addPlacementRequest(Object{APIVersion: version, Place: source, JSON: text})
 	default:
-		bad := wrongType("kind", requestKind, kind)
+		bad := wrongType("kind", RequestKind, kind)
 		bad.Problem += "; Kubernetes manifests go to this route with /manifest added"
 		return nil, bad.at(source)
 	}

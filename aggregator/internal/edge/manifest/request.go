@@ -19,10 +19,12 @@ const NodeStateKind = "NodeState"
 // MaxRequestBytes is the size limit of a request, and of each file in it.
 const MaxRequestBytes = 8 << 20
 
+// RequestKind is the kind of Headroom's own form of a request.
+const RequestKind = "PlacementRequest"
+
 const (
 	maxNotes     = 50
-	requestKind  = "PlacementRequest"
-	requestKinds = "Pod, Deployment or other workload that Headroom reads, and no ResourceClaim or " + requestKind
+	requestKinds = "Pod, Deployment or other workload that Headroom reads, and no ResourceClaim or " + RequestKind
 )
 
 // File is the content of a file, and the name that messages give it.
@@ -122,7 +124,7 @@ func (r *requestReader) add(o Object) error {
 		r.firstSkipped = cmp.Or(r.firstSkipped, o.Kind)
 		return nil // The first pass has read it.
 	}
-	if o.Kind == requestKind {
+	if o.Kind == RequestKind {
 		return r.addPlacementRequest(o)
 	}
 	if kind := objectkind.Find(o.APIVersion, o.Kind); kind != nil {

@@ -52,7 +52,7 @@ func AllocationRequest(request *headroomv1.ListAllocationsRequest, now time.Time
 func AllocationList(page past.AllocationPage) (*headroomv1.ListAllocationsResponse, error) {
 	response := &headroomv1.ListAllocationsResponse{
 		Coverage: headroomv1.HistoryCoverage(page.Completeness),
-		Warnings: historyWarnings(page.Warnings),
+		Warnings: HistoryWarnings(page.Warnings),
 	}
 	for _, interval := range page.Allocations {
 		allocation, err := edgehistory.Allocation(interval)

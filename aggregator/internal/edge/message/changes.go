@@ -36,7 +36,7 @@ func ChangeList(comparison *past.Comparison) *headroomv1.ListChangesResponse {
 		Changes:  kept,
 		Omitted:  int32(len(all) - len(kept)),
 		Coverage: headroomv1.HistoryCoverage(comparison.Completeness),
-		Warnings: historyWarnings(comparison.Warnings),
+		Warnings: HistoryWarnings(comparison.Warnings),
 	}
 	onSampleNode := func(change *headroomv1.Change) bool { return after.Row(change.GetNode()).Sample }
 	if slices.ContainsFunc(kept, onSampleNode) {

@@ -35,6 +35,14 @@ func ClassWarnings(omissions availability.Omissions) []string {
 		const format = "the ResourceSlices of %d nodes are left out, since the fleet lacks their Nodes"
 		warnings = append(warnings, fmt.Sprintf(format, omissions.NodesNotInFleet))
 	}
+	if len(omissions.FailingNodes) > 0 {
+		const text = "the exporters of these nodes cannot read a source, so some of their devices may be missing or unknown: "
+		warnings = append(warnings, text+firstNamed(omissions.FailingNodes))
+	}
+	if len(omissions.AssumedEmpty) > 0 {
+		const text = "no pods were given for these nodes, so all of their devices count as free: "
+		warnings = append(warnings, text+firstNamed(omissions.AssumedEmpty))
+	}
 	for _, failure := range omissions.SelectorFailures {
 		warnings = append(warnings, fmt.Sprintf("%s %s: %s", failure.Class.Kind, failure.Class.Name, classWarning(failure)))
 	}

@@ -20,7 +20,12 @@ func TestClassListIsInWholeDevices(t *testing.T) {
 		Namespaces: map[string]availability.Counts{"a": {Shared: 250}, "b": {Exclusive: 2000}},
 	}
 	failure := availability.SelectorFailure{Class: gpus, Device: &class.Device{Resource: "gpu", ID: "g0"}, Err: errors.New("no such key")}
-	omissions := availability.Omissions{NodesNotInFleet: 2, SelectorFailures: []availability.SelectorFailure{failure}}
+	omissions := availability.Omissions{
+		NodesNotInFleet:  2,
+		FailingNodes:     []string{"a"},
+		AssumedEmpty:     []string{"b", "c"},
+		SelectorFailures: []availability.SelectorFailure{failure},
+	}
 	want := &headroomv1.ListClassesResponse{
 		Classes: []*headroomv1.Class{{
 			Kind:         class.Resource,
@@ -30,6 +35,8 @@ func TestClassListIsInWholeDevices(t *testing.T) {
 		}},
 		Warnings: []string{
 			"the ResourceSlices of 2 nodes are left out, since the fleet lacks their Nodes",
+			"the exporters of these nodes cannot read a source, so some of their devices may be missing or unknown: a",
+			"no pods were given for these nodes, so all of their devices count as free: b, c",
 			"Resource gpu: its selector fails on g0 of gpu: no such key",
 		},
 	}

@@ -17,8 +17,8 @@ const (
 	maxNamedInWarning = 5
 )
 
-// historyWarnings returns a sentence for each warning, without repeats.
-func historyWarnings(warnings []past.Warning) (sentences []string) {
+// HistoryWarnings returns a sentence for each warning, without repeats.
+func HistoryWarnings(warnings []past.Warning) (sentences []string) {
 	for _, warning := range warnings {
 		sentence := historyWarning(warning)
 		if !slices.Contains(sentences, sentence) {
@@ -45,6 +45,12 @@ func historyWarning(warning past.Warning) string {
 		return "history has no reports " + firstNamed(gaps)
 	case past.SilentNodes:
 		return "the exporters of these nodes were silent, so their pods, CPUs and devices may have changed unseen: " + firstNamed(w.Names)
+	case past.FailingNodes:
+		return "the exporters of these nodes could not read a source, so some of their pods, CPUs or devices may be missing: " + firstNamed(w.Names)
+	case past.NotWatched:
+		return "the cluster was not watched at that time, so this answer lacks taints, and the nodes that have no exporter"
+	case past.HoldsNotCounted:
+		return "holds are not in history, so any room that they kept at that time counts as free"
 	case past.UnknownNode:
 		return fmt.Sprintf("the fleet has no node %.253q now; check the name", w.Name)
 	case past.UnknownDevice:

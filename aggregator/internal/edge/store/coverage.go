@@ -3,10 +3,13 @@ package store
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
+	edgehistory "github.com/headroom/headroom/aggregator/internal/edge/history"
 	"github.com/headroom/headroom/aggregator/internal/state/history"
 )
 
@@ -44,5 +47,32 @@ func (s *Store) Coverage(ctx context.Context, q history.CoverageQuery) (history.
 	for i, start := range starts {
 		coverage.Gaps = append(coverage.Gaps, history.Gap{Start: start, End: ends[i]})
 	}
-	return coverage, nil
+	var err error
+	coverage.FailingNodes, err = s.failingNodes(ctx, q)
+	return coverage, err
+}
+
+// failingNodes returns the nodes whose exporters could not read a source for some of a period, in order.
+func (s *Store) failingNodes(ctx context.Context, q history.CoverageQuery) ([]string, error) {
+	inventories, err := readIntervals(ctx, s.pool, `kind = 2 AND ended_at > $1 AND started_at <= $2
+		AND ($3::text[] IS NULL OR node = ANY ($3)) AND position($4::bytea IN body) > 0`,
+		q.Since, q.Until, q.Nodes, edgehistory.FailedSourceBytes())
+	if err != nil {
+		return nil, fmt.Errorf("read inventories: %w", err)
+	}
+
+	failing := map[string]bool{}
+	for _, inventory := range inventories {
+		if failing[inventory.Node] {
+			continue
+		}
+		hasFailed, err := edgehistory.HasFailedSource(inventory)
+		if err != nil {
+			return nil, fmt.Errorf("read an inventory of %s: %w", inventory.Node, err)
+		}
+		if hasFailed {
+			failing[inventory.Node] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(failing)), nil
 }

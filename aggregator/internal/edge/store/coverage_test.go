@@ -7,9 +7,12 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
+	edgehistory "github.com/headroom/headroom/aggregator/internal/edge/history"
+	"github.com/headroom/headroom/aggregator/internal/edge/nodereport"
 	"github.com/headroom/headroom/aggregator/internal/edge/postgres/pgtest"
 	"github.com/headroom/headroom/aggregator/internal/model"
 	"github.com/headroom/headroom/aggregator/internal/state/history"
+	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
 func TestCoverageOfAnExporterThatWentSilent(t *testing.T) {
@@ -49,6 +52,23 @@ func TestCoverageOfANodeThatIsOnlyWatched(t *testing.T) {
 		test.query.StaleAfter = time.Hour
 		if got := must[history.Coverage](t)(s.Coverage(t.Context(), test.query)); got.AnyKnown != test.want {
 			t.Errorf("%s: got %+v", name, got)
+		}
+	}
+}
+
+func TestCoverageNamesTheNodesWithAFailedSource(t *testing.T) {
+	s := openStore(t, pgtest.URL(t))
+	for i, sourceState := range []headroomv1.SourceState{headroomv1.SourceState_SOURCE_STATE_FAILED, headroomv1.SourceState_SOURCE_STATE_ABSENT} {
+		e := history.Entry{Record: state(1, int64(i+1), "", 30*i, 30*i).Record, Since: second(30 * i)}
+		source := &headroomv1.Source{Name: "pod_resources", State: sourceState, Message: "the socket does not answer"}
+		snapshot := &headroomv1.NodeSnapshot{Name: "n", Sources: []*headroomv1.Source{source}}
+		edgehistory.SetParts(&e, must[nodereport.Received](t)(nodereport.Check(snapshot)))
+		commit(t, s, e)
+	}
+	for at, want := range map[int][]string{10: {"n"}, 40: nil} {
+		got := must[history.Coverage](t)(s.Coverage(t.Context(), history.CoverageQuery{Since: second(at), Until: second(at), StaleAfter: time.Minute}))
+		if diff := cmp.Diff(want, got.FailingNodes); diff != "" {
+			t.Errorf("at second %d:\n%s", at, diff)
 		}
 	}
 }

@@ -219,6 +219,12 @@ func (s *Store) SaveLostPlaces(ctx context.Context, places map[model.MemberKey]*
 	return nil
 }
 
+// AnyHoldTaken reports whether a hold was ever taken, even one that has been pruned since.
+func (s *Store) AnyHoldTaken(ctx context.Context) (taken bool, _ error) {
+	err := s.pool.QueryRow(ctx, `SELECT is_called FROM holds_serial_seq`).Scan(&taken)
+	return taken, err
+}
+
 // Prune deletes the holds, grants and incidents that are past their retention. A hold without advice is the extender's.
 // A hold stays for as long as it has a grant, so that users can see who has the granted resources.
 func (s *Store) Prune(ctx context.Context, keep *history.Retention) error {

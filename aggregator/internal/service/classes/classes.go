@@ -101,6 +101,11 @@ func checkCompanion(companion availability.Companion) error {
 	if _, err := amount.Parse(quantities); err != nil {
 		return service.Mark(service.ErrInvalid, fmt.Errorf("companion.%w", err))
 	}
+	for name, text := range quantities {
+		if strings.HasPrefix(text, "-") {
+			return service.Mark(service.ErrInvalid, fmt.Errorf("companion.%s: %q is negative", name, text))
+		}
+	}
 	return nil
 }
 

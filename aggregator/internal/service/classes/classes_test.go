@@ -86,6 +86,7 @@ func TestFailuresHaveTheirKind(t *testing.T) {
 		"an unknown class":         {errorOf(s.Get(ctx, "", "absent", byDefault)), service.ErrNotFound},
 		"a class of another kind":  {errorOf(s.Get(ctx, class.Resource, "gpus", byDefault)), service.ErrNotFound},
 		"an unknown kind":          {errorOf(s.Get(ctx, "Pod", "gpus", byDefault)), service.ErrInvalid},
+		"a negative companion":     {errorOf(s.List(ctx, availability.Companion{CPU: "-1"})), service.ErrInvalid},
 		"a bad companion":          {errorOf(s.List(ctx, availability.Companion{Memory: "much"})), service.ErrInvalid},
 		"a raw resource to export": {errorOf(s.Export(sample.GPU)), service.ErrNotFound},
 		"an unread cluster":        {errorOf(New(unread).Get(ctx, "", "gpus", byDefault)), service.ErrUnavailable},

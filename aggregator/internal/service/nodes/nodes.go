@@ -64,6 +64,9 @@ func (s *Service) Get(name string) (node *model.Node, stale bool, _ error) {
 	return node, node.StaleAt(now.StaleBefore), nil
 }
 
+// WatchLost says which of the cluster's objects are no longer followed. It is nil while all are.
+func (s *Service) WatchLost() error { return s.cluster.Lost() }
+
 func noSuchNode(name string) error {
 	return service.Mark(service.ErrNotFound, fmt.Errorf("the fleet has no node %.253q", name))
 }

@@ -30,7 +30,7 @@ type AllocationPage struct {
 
 // ListAllocations returns a page of the allocations that overlap a period.
 func (s *Service) ListAllocations(ctx context.Context, request AllocationRequest) (AllocationPage, error) {
-	err := cmp.Or(s.health.CheckStore(), checkPeriod(request.Since, request.Until), checkCPUFilter(request))
+	err := cmp.Or(s.health.CheckStore(), checkPeriod(request.Since, request.Until), checkCPUFilter(request), s.checkHasCome("since", request.Since))
 	if err != nil {
 		return AllocationPage{}, err
 	}

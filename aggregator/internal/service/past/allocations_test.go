@@ -19,6 +19,7 @@ func TestListAllocations(t *testing.T) {
 	both := []*history.Interval{first, second}
 	gaps := []history.Gap{{Start: ago(3), End: ago(3)}}
 	coverage := map[time.Time]history.Coverage{ago(3): {Gaps: gaps}, ago(4): {AnyKnown: true, SilentNodes: []string{"a"}}}
+	coverage[ago(1)] = history.Coverage{AnyKnown: true, FailingNodes: []string{"a"}}
 	empty := func(completeness Completeness, warnings ...Warning) AllocationPage {
 		return AllocationPage{Reliability: Reliability{Completeness: completeness, Warnings: warnings}}
 	}
@@ -51,6 +52,14 @@ func TestListAllocations(t *testing.T) {
 		"an end before history": {
 			query: history.AllocationQuery{Until: ago(10), Limit: 1},
 			want:  empty(NothingKnown, BeforeHistory{Begins: ago(9)}, MayHaveExpired{Oldest: ago(5)}),
+		},
+		"a time at which a source failed": {
+			query: history.AllocationQuery{Since: ago(1), Until: ago(1), Limit: 1},
+			want:  empty(PartlyKnown, FailingNodes{Names: []string{"a"}}),
+		},
+		"a time in the future": {
+			query: history.AllocationQuery{Since: ago(-1), Until: ago(-2), Limit: 1},
+			err:   service.ErrInvalid,
 		},
 		"a time in a gap": {
 			query: history.AllocationQuery{Since: ago(3), Until: ago(3), Limit: 1},

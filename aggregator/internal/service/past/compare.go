@@ -87,6 +87,7 @@ func (s *Service) checkKnownAt(ctx context.Context, c *Comparison, t time.Time, 
 	if node != "" && !nodeWasThere {
 		// The other nodes were asked about only to tell a gap from a time at which the fleet lacked this node.
 		coverage.SilentNodes = nil
+		coverage.FailingNodes = nil
 	}
 	c.addCoverage(coverage)
 	return coverage.AnyKnown, nil

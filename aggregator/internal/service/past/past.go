@@ -28,6 +28,7 @@ type Store interface {
 	Allocations(context.Context, history.AllocationQuery) ([]*history.Interval, error)
 	DevicesNamed(context.Context, history.AllocationQuery) ([]history.DeviceRef, error)
 	Coverage(context.Context, history.CoverageQuery) (history.Coverage, error)
+	AnyHoldTaken(context.Context) (bool, error)
 }
 
 // Replayer applies a period of the stored history to a fleet.
@@ -83,13 +84,11 @@ func (e *beforeHistoryError) Error() string {
 func (s *Service) detailTime(ctx context.Context, field, text string) (time.Time, error) {
 	now := s.now().Truncate(time.Microsecond)
 	t, err := input.Time(field, text, now, now)
-	err = cmp.Or(err, s.health.CheckStore())
-	switch {
-	case err != nil:
+	err = cmp.Or(err, s.health.CheckStore(), s.checkHasCome(field, t))
+	if err != nil {
 		return t, err
-	case t.After(now.Add(ClockSlack)):
-		return t, service.Mark(service.ErrInvalid, fmt.Errorf("%s: %s has not come yet", field, input.Stamp(t)))
-	case t.After(now):
+	}
+	if t.After(now) {
 		t = now
 	}
 	earliest, err := s.store.Earliest(ctx)
@@ -108,6 +107,14 @@ func (s *Service) detailTime(ctx context.Context, field, text string) (time.Time
 	return t, service.Mark(service.ErrRefused, err)
 }
 
+// checkHasCome refuses a time in the future.
+func (s *Service) checkHasCome(field string, t time.Time) error {
+	if t.After(s.now().Add(ClockSlack)) {
+		return service.Mark(service.ErrInvalid, fmt.Errorf("%s: %s has not come yet", field, input.Stamp(t)))
+	}
+	return nil
+}
+
 // checkPeriod refuses a period that ends before it begins.
 func checkPeriod(since, until time.Time) error {
 	if until.Before(since) {
@@ -116,15 +123,45 @@ func checkPeriod(since, until time.Time) error {
 	return nil
 }
 
-// At returns the cluster as it stood at a time, with its clock stopped there. Unless only is empty, the cluster has
-// only the node of that name.
-func (s *Service) At(ctx context.Context, text, only string) (*cluster.Cluster, error) {
+// At returns the cluster as it stood at a time, with its clock stopped there, and warnings of what that cluster lacks.
+// Unless only is empty, the cluster has only the node of that name.
+func (s *Service) At(ctx context.Context, text, only string) (*cluster.Cluster, []Warning, error) {
 	t, err := s.detailTime(ctx, "at", text)
 	err = cmp.Or(err, input.CheckText("name", only))
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return s.Replay(ctx, history.Replay{Node: only, Start: t, End: t})
+	then, err := s.Replay(ctx, history.Replay{Node: only, Start: t, End: t})
+	if err != nil {
+		return nil, nil, err
+	}
+	if then.Fleet.Snapshot().Len() == 0 {
+		if err := s.checkAnyKnownAt(ctx, t); err != nil {
+			return nil, nil, err
+		}
+	}
+
+	var warnings []Warning
+	if s.cluster.Watching() && !then.Watching() && only == "" {
+		warnings = append(warnings, NotWatched{})
+	}
+	usesHolds, err := s.store.AnyHoldTaken(ctx)
+	if usesHolds {
+		warnings = append(warnings, HoldsNotCounted{})
+	}
+	return then, warnings, service.Mark(service.ErrUnavailable, err)
+}
+
+// checkAnyKnownAt refuses a time that lies in a gap of history, at which the fleet would seem to have had no nodes.
+func (s *Service) checkAnyKnownAt(ctx context.Context, t time.Time) error {
+	coverage, err := s.store.Coverage(ctx, history.CoverageQuery{Since: t, Until: t, StaleAfter: s.cluster.StaleAfter()})
+	if err != nil {
+		return service.Mark(service.ErrUnavailable, err)
+	}
+	if !coverage.AnyKnown {
+		return service.Mark(service.ErrRefused, fmt.Errorf("at: history has no reports at %s, so nothing is known for that time", input.Stamp(t)))
+	}
+	return nil
 }
 
 // Replay applies a period of history to a new fleet, and returns the cluster as it stood at the period's end.

@@ -39,8 +39,9 @@ type fakeHistory struct {
 	allocations []*history.Interval
 	devices     []history.DeviceRef
 	// gaps has the coverage of the periods that begin at some times. All is known of any other period.
-	gaps map[time.Time]history.Coverage
-	err  error
+	gaps      map[time.Time]history.Coverage
+	usesHolds bool
+	err       error
 }
 
 func (f fakeHistory) DevicesNamed(context.Context, history.AllocationQuery) ([]history.DeviceRef, error) {
@@ -54,6 +55,7 @@ func (f fakeHistory) Coverage(_ context.Context, query history.CoverageQuery) (h
 	return history.Coverage{AnyKnown: true}, f.err
 }
 
+func (f fakeHistory) AnyHoldTaken(context.Context) (bool, error)  { return f.usesHolds, f.err }
 func (f fakeHistory) Earliest(context.Context) (time.Time, error) { return f.earliest, f.err }
 func (f fakeHistory) Bounds() history.Bounds                      { return history.Bounds{Oldest: f.oldest} }
 
@@ -93,7 +95,7 @@ func TestPastClusterHasTheNodesDefinitionsAndClockOfItsTime(t *testing.T) {
 		definitions: []*model.Definition{poolFrom("stored", model.SourceAPI)},
 	}.serve(scenario.Node("b"))
 	s.cluster.Fleet.Define(poolFrom("file", model.SourceFile), poolFrom("later", model.SourceKubernetes))
-	then, err := s.At(t.Context(), "1h ago", "")
+	then, _, err := s.At(t.Context(), "1h ago", "")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -119,13 +121,26 @@ func TestTimesThatCannotBeRebuilt(t *testing.T) {
 		{fakeHistory{earliest: ago(2)}, "3h ago", service.ErrRefused, "at: history begins at 2026-01-01T10:00:00Z"},
 		{fakeHistory{earliest: ago(2)}, "2026-01-01T12:01:01Z", service.ErrInvalid, "at: 2026-01-01T12:01:01Z has not come yet"},
 		{fakeHistory{earliest: ago(9), oldest: ago(2)}, "3h ago", service.ErrRefused, "at: detail is kept only from 2026-01-01T10:00:01Z on"},
+		{
+			fakeHistory{earliest: ago(9), gaps: map[time.Time]history.Coverage{ago(2): {}}},
+			"2h ago", service.ErrRefused, "at: history has no reports at 2026-01-01T10:00:00Z, so nothing is known",
+		},
 		{fakeHistory{}, "3h ago", service.ErrRefused, "there is no history yet"},
 		{fakeHistory{err: errors.New("away")}, "3h ago", service.ErrUnavailable, "away"},
 	} {
-		_, err := test.history.serve().At(t.Context(), test.at, "")
+		_, _, err := test.history.serve().At(t.Context(), test.at, "")
 		if !errors.Is(err, test.kind) || !strings.HasPrefix(err.Error(), test.text) {
 			t.Errorf("got %v, want %v: %s", err, test.kind, test.text)
 		}
+	}
+}
+
+func TestPastClusterWarnsOfWhatItLacks(t *testing.T) {
+	s := fakeHistory{earliest: ago(2), usesHolds: true}.serve()
+	s.cluster.SetWatchState(cluster.WatchState{Kind: "Nodes", Synced: true})
+	_, got, err := s.At(t.Context(), "1h ago", "")
+	if diff := cmp.Diff([]Warning{NotWatched{}, HoldsNotCounted{}}, got); diff != "" || err != nil {
+		t.Error(err, diff)
 	}
 }
 

@@ -31,6 +31,15 @@ type Gaps struct{ Gaps []history.Gap }
 // SilentNodes warns that some exporters did not report at a time that was asked about.
 type SilentNodes struct{ Names []string }
 
+// FailingNodes warns that some exporters could not read a source at a time that was asked about.
+type FailingNodes struct{ Names []string }
+
+// NotWatched warns that history has no Node objects for a time, although a cluster is watched now.
+type NotWatched struct{}
+
+// HoldsNotCounted warns that a past fleet lacks the holds of its time.
+type HoldsNotCounted struct{}
+
 // UnknownNode warns that the page is empty and that the fleet has no node of the name, which may be mistyped.
 type UnknownNode struct{ Name string }
 
@@ -40,13 +49,16 @@ type UnknownDevice struct{ Name string }
 // SampleData warns that the page has allocations on a node of the sample fleet.
 type SampleData struct{}
 
-func (MayHaveExpired) isWarning() {}
-func (BeforeHistory) isWarning()  {}
-func (Gaps) isWarning()           {}
-func (SilentNodes) isWarning()    {}
-func (UnknownNode) isWarning()    {}
-func (UnknownDevice) isWarning()  {}
-func (SampleData) isWarning()     {}
+func (MayHaveExpired) isWarning()  {}
+func (BeforeHistory) isWarning()   {}
+func (Gaps) isWarning()            {}
+func (SilentNodes) isWarning()     {}
+func (FailingNodes) isWarning()    {}
+func (NotWatched) isWarning()      {}
+func (HoldsNotCounted) isWarning() {}
+func (UnknownNode) isWarning()     {}
+func (UnknownDevice) isWarning()   {}
+func (SampleData) isWarning()      {}
 
 // Reliability says how far an answer can be relied on.
 type Reliability struct {
@@ -67,6 +79,9 @@ func (r *Reliability) addCoverage(coverage history.Coverage) {
 	}
 	if len(coverage.SilentNodes) > 0 {
 		r.warn(SilentNodes{Names: coverage.SilentNodes}, PartlyKnown)
+	}
+	if len(coverage.FailingNodes) > 0 {
+		r.warn(FailingNodes{Names: coverage.FailingNodes}, PartlyKnown)
 	}
 	if !coverage.AnyKnown {
 		r.Completeness = NothingKnown

@@ -20,4 +20,6 @@ type Coverage struct {
 	Gaps []Gap
 	// SilentNodes has the nodes whose exporters did not report for some of the period, in order.
 	SilentNodes []string
+	// FailingNodes has the nodes whose exporters could not read a source for some of the period, in order.
+	FailingNodes []string
 }

@@ -32,7 +32,7 @@ func (s Style) Node(node *headroomv1.Node) string {
 	}
 	p.list("Failed sources (what they would tell is unknown)", failed)
 	p.numaNodes(snapshot)
-	p.devices(snapshot)
+	p.devices(snapshot, node.GetHeldPods())
 	p.deviceAmounts(snapshot.GetKubelet().GetDeviceAmounts())
 	p.list("Declared resources", declared(snapshot.DeclaredResources, ""))
 	p.owners(snapshot)
@@ -87,38 +87,59 @@ var deviceStates = map[headroomv1.DeviceState]span{
 	headroomv1.DeviceState_DEVICE_STATE_UNHEALTHY: {"unhealthy", red},
 }
 
-func (p *page) devices(snapshot *headroomv1.NodeSnapshot) {
+// deviceState says who has a device. Holds keep heldSlots of its slots, which its exporter reports as free.
+func deviceState(d *headroomv1.Device, heldSlots int) span {
+	state := cmp.Or(deviceStates[d.State], text("unknown"))
+	if heldSlots > 0 && d.State == headroomv1.DeviceState_DEVICE_STATE_FREE {
+		state = span{"held", yellow}
+	}
+	if len(d.Slots) <= 1 || d.State == headroomv1.DeviceState_DEVICE_STATE_UNKNOWN {
+		return state
+	}
+
+	free := -heldSlots
+	for _, slot := range d.Slots {
+		if slot.State == headroomv1.DeviceState_DEVICE_STATE_FREE {
+			free++
+		}
+	}
+	state.text += fmt.Sprintf(", %d of %d slots free", max(free, 0), len(d.Slots))
+	return state
+}
+
+func (p *page) devices(snapshot *headroomv1.NodeSnapshot, heldPods []*headroomv1.HeldPod) {
 	hidden := snapshot.GetKubelet().GetHiddenDevices()
 	if len(snapshot.Devices)+len(hidden) == 0 {
 		return
 	}
 	type key struct{ resource, pool, id string }
 	holders := map[key][]string{}
-	for _, o := range allOwners(snapshot) {
-		for _, d := range o.container.Devices {
+	addHolder := func(name string, devices []*headroomv1.DeviceAllocation) {
+		for _, d := range devices {
 			k := key{d.Resource, d.Pool, cmp.Or(d.Device, d.Id)}
-			if !slices.Contains(holders[k], o.name) {
-				holders[k] = append(holders[k], o.name)
+			if !slices.Contains(holders[k], name) {
+				holders[k] = append(holders[k], name)
 			}
 		}
 	}
+	for _, o := range allOwners(snapshot) {
+		addHolder(o.name, o.container.Devices)
+	}
+	heldSlots := map[key]int{}
+	for _, pod := range heldPods {
+		addHolder("hold "+pod.GetHold(), pod.GetDevices())
+		for _, d := range pod.GetDevices() {
+			heldSlots[key{d.Resource, d.Pool, cmp.Or(d.Device, d.Id)}]++
+		}
+	}
+
 	var rows [][]span
 	for _, d := range snapshot.Devices {
-		state := cmp.Or(deviceStates[d.State], text("unknown"))
-		if len(d.Slots) > 1 && d.State != headroomv1.DeviceState_DEVICE_STATE_UNKNOWN {
-			free := 0
-			for _, slot := range d.Slots {
-				if slot.State == headroomv1.DeviceState_DEVICE_STATE_FREE {
-					free++
-				}
-			}
-			state.text += fmt.Sprintf(", %d of %d slots free", free, len(d.Slots))
-		}
 		rows = append(rows, []span{
 			text(d.Resource),
 			text(join("/", d.Pool, d.Id)),
 			text(cmp.Or(numbers(d.NumaNodes, ","), "unknown")),
-			state,
+			deviceState(d, heldSlots[key{d.Resource, d.Pool, d.Id}]),
 			text(when(d.PciAddress != d.Id, d.PciAddress)),
 			text(d.Attributes["model"]),
 			text(join(", ", holders[key{d.Resource, d.Pool, d.Id}]...)),

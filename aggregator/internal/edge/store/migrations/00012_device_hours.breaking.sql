@@ -1,5 +1,8 @@
 -- +goose Up
 
+-- An older program would roll hours up without their hardware and owners, so those hours would have no cost.
+UPDATE schema_compatibility SET oldest_program = 12;
+
 -- What exporters measured of their devices, as means over about five minutes. The arrays have an entry for each device.
 CREATE TABLE device_periods (
     started_at   timestamptz NOT NULL,

@@ -485,7 +485,7 @@ INSERT INTO public.incidents OVERRIDING SYSTEM VALUE VALUES (1, 'rejection', '20
 INSERT INTO public.nodes VALUES ('n', 1, 2, 2, '\x', '0001-01-01 00:00:00+00', '2026-01-31 13:00:00+00', NULL, '743', -6581091720520589909, '2026-01-31 13:00:00+00', NULL, false, false);
 INSERT INTO public.retention VALUES (true, '30 days', '730 days', '30 days', '1 day', '00:10:00', NULL, '2026-12-31 11:53:38.419512+00', NULL);
 INSERT INTO public.rollups_202601 VALUES ('2026-01-31 12:00:00+00', 3600, 0, 6, 2, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 'fleet', 'cpu', '');
-INSERT INTO public.schema_compatibility VALUES (true, 11);
+INSERT INTO public.schema_compatibility VALUES (true, 12);
 INSERT INTO public.write_checks VALUES (true, 0);
 SELECT pg_catalog.setval('public.headroom_migrations_id_seq', 13, true);
 SELECT pg_catalog.setval('public.holds_serial_seq', 1, true);
