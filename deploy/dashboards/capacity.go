@@ -49,7 +49,7 @@ func capacityBoard() board {
 			graph("$resource: waste", "Parts of what is allocated, which may overlap.", plain, query{"{{cause}}", total("cause", "cause", `headroom_fleet_wasted{`+resource+`}`)}),
 		}, {
 			graph("Idle device-hours by namespace", "Allocated and measured as idle in the last 24 hours. The ten largest.", plain,
-				query{"{{namespace}} {{resource}}", "topk(10, " + total("namespace, resource", "namespace, resource", `headroom_namespace_idle_device_hours{@cluster}`) + ")"}),
+				query{"{{namespace}} {{resource}}", "topk(10, " + total("namespace, resource", "namespace, resource", `headroom_namespace_idle_device_seconds{@cluster}`) + ") / 3600"}),
 			list("Devices that were idle for a day", "It is empty when no measured device has been idle that long.",
 				column{"Devices", plain, once("namespace, workload, resource", `headroom_long_idle_devices{@cluster}`)}),
 		}, {

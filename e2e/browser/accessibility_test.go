@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -19,7 +20,7 @@ type look struct {
 	width  int64
 }
 
-var looks = []look{{"light", 1280}, {"dark", 1280}, {"dark", 390}}
+var looks = []look{{"light", 1280}, {"dark", 1280}, {"light", 390}, {"dark", 390}}
 
 // seriousFindings runs axe-core, and gives a line for each finding that is serious or critical.
 const seriousFindings = `axe.run({resultTypes: ['violations']}).then(results => results.violations
@@ -48,6 +49,9 @@ func (b *browser) checkAccessibility(axe, name string) {
 	evaluate[bool](b, `document.querySelectorAll('details').forEach(details => details.open = true); true`)
 	for _, look := range looks {
 		b.resize(look.width, look.scheme)
+		if evaluate[bool](b, `document.documentElement.scrollWidth > window.innerWidth`) {
+			b.t.Errorf("%s is wider than %d pixels", name, look.width)
+		}
 		for _, finding := range b.axeFindings(axe) {
 			b.t.Errorf("%s, %s at %d pixels: %s", name, look.scheme, look.width, finding)
 		}
@@ -59,33 +63,38 @@ func TestPagesOfTheSampleFleetAreAccessible(t *testing.T) {
 	axe := readAxe(t)
 	server := programs.Serve(t, "--sample-fleet", "--data-dir", t.TempDir())
 	for _, page := range []struct{ name, path, want string }{
-		{"fleet", "/", "needs attention"},
+		{"fleet", "/", "sample-cpu-17"},
 		{"rack", "/?unit=block-1%2Frack-02", "unhealthy device"},
 		{"node", "/nodes/sample-h100-03", "drift:"},
-		{"stale", "/nodes/sample-cpu-17?at=1h", "as it stood at"},
+		{"stale", "/nodes/sample-cpu-17", "last reported"},
+		{"failed", "/nodes/sample-mem-05", "permission denied"},
+		{"past", "/nodes/sample-h100-03?at=20d", "as it stood at"},
 		{"classes", "/classes", "gpu.large"},
-		{"class", "/classes/nvidia.com/gpu", "who has it"},
-		{"advice", "/advice?cpus=8&memory=32Gi&class=gpu.large&devices=2&count=2&gang=on", "placements"},
+		{"class", "/classes/nvidia.com/gpu", "the last four weeks"},
+		{"advice", "/advice?cpus=8&memory=32Gi&class=gpu.large&devices=2&count=2&gang=on", "2 placed"},
 		{"refusal", "/advice?cpus=40&memory=32Gi&class=gpu.inference&devices=2", "nodes that refuse"},
 		{"pending", "/pending", "Job/pretrain"},
-		{"drain", "/drain?unit=rack-06", "findings"},
+		{"drain", "/drain?unit=rack-06", "would stop"},
 		{"batches", "/drain?selector=node.kubernetes.io%2Finstance-type%3Dl4&how=batches", "put it back in service"},
-		{"make-room", "/make-room?cpus=40&memory=768Gi&class=gpu.large&devices=4&count=2", "this answer is based on"},
+		{"make-room", "/make-room?cpus=40&memory=768Gi&class=gpu.large&devices=4&count=2", "after these moves"},
 		{"consolidate", "/make-room?level=&empty=2", "these moves empty"},
 		{"holds", "/holds", "sample-evaluation"},
 		{"hold", "/holds/sample-evaluation", "research/evaluate"},
 		{"rejections", "/rejections", "TopologyAffinityError"},
 		{"rejection", "/rejections/1", "nearest miss"},
-		{"series", "/history?days=28", "nvidia.com/gpu"},
-		{"owners", "/history/owners?namespace=research", "research/"},
+		{"series", "/history?days=28", "latest:"},
+		{"owners", "/history/owners?namespace=research", "still has it"},
 		{"changes", "/history/changes?since=4d", "unhealthy"},
 		{"waste", "/waste", "idle hours"},
 		{"plan", "/plan?by=90d", "enough"},
-		{"report", "/report", "runs out"},
+		{"report", "/report", "runs out between"},
 	} {
 		t.Run(page.name, func(t *testing.T) {
 			b := open(t, "http://"+server.HTTP)
 			b.visit(page.path, 200, page.want)
+			if !strings.Contains(evaluate[string](b, `document.querySelector('.ribbon').innerText + document.title`), "(sample)") {
+				t.Error("the page is not labelled as a sample")
+			}
 			b.checkAccessibility(axe, page.name)
 		})
 	}

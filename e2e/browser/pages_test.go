@@ -4,7 +4,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -27,49 +26,13 @@ spec:
           resources: {limits: {cpu: 8, memory: 32Gi, nvidia.com/gpu: 2}}
 `
 
-func TestEveryPageOfTheSampleFleet(t *testing.T) {
+func TestFormsAndLinksOfTheSampleFleet(t *testing.T) {
 	data := filepath.Join(t.TempDir(), "real")
 	server := programs.Serve(t, "--sample-fleet", "--data-dir", data)
 	b := open(t, "http://"+server.HTTP)
-	for _, look := range []struct {
-		name, scheme string
-		width        int64
-	}{{"wide", "light", 1400}, {"narrow", "dark", 390}} {
-		b.resize(look.width, look.scheme)
-		for _, p := range []struct{ name, path, want string }{
-			{"fleet", "/", "sample-cpu-17"},
-			{"rack", "/?unit=block-1%2Frack-02", "unhealthy device"},
-			{"node", "/nodes/sample-h100-03", "drift:"},
-			{"stale", "/nodes/sample-cpu-17", "last reported"},
-			{"failed", "/nodes/sample-mem-05", "permission denied"},
-			{"past", "/nodes/sample-h100-03?at=20d", "as it stood at"},
-			{"classes", "/classes", "gpu.large"},
-			{"class", "/classes/nvidia.com/gpu", "the last four weeks"},
-			{"advice", "/advice?cpus=8&memory=32Gi&class=gpu.large&devices=2&count=2&gang=on", "2 placed"},
-			{"refusal", "/advice?cpus=40&memory=32Gi&class=gpu.inference&devices=2", "nodes that refuse"},
-			{"pending", "/pending", "Job/pretrain"},
-			{"drain", "/drain?unit=rack-06", "would stop"},
-			{"batches", "/drain?selector=node.kubernetes.io%2Finstance-type%3Dl4&how=batches", "put it back in service"},
-			{"make-room", "/make-room?cpus=40&memory=768Gi&class=gpu.large&devices=4&count=2", "after these moves"},
-			{"consolidate", "/make-room?level=&empty=2", "these moves empty"},
-			{"holds", "/holds", "sample-evaluation"},
-			{"hold", "/holds/sample-evaluation", "placements"},
-			{"rejections", "/rejections", "TopologyAffinityError"},
-			{"rejection", "/rejections/1", "as it stood then"},
-			{"series", "/history?days=28", "latest:"},
-			{"owners", "/history/owners?namespace=research", "still has it"},
-			{"changes", "/history/changes?since=4d", "unhealthy"},
-			{"report", "/report", "runs out between"},
-		} {
-			b.visit(p.path, 200, p.want)
-			if !strings.Contains(evaluate[string](b, `document.querySelector('.ribbon').innerText + document.title`), "(sample)") {
-				t.Errorf("%s is not labelled as a sample", p.path)
-			}
-			b.shoot(p.name + "-" + look.name)
-		}
-	}
 	b.resize(1400, "light")
 
+	b.visit("/rejections/1", 200, "as it stood then")
 	b.visit("/advice", 200, "paste a manifest")
 	b.fill("#paste textarea", deployment)
 	b.click("#paste button", "2 placed")
@@ -98,7 +61,6 @@ func TestEveryPageOfTheSampleFleet(t *testing.T) {
 		t.Fatal(err)
 	}
 	b.arrive(200, "this data is made up", chromedp.Navigate("file://"+report))
-	b.shoot("report-file")
 	if evaluate[string](b, `getComputedStyle(document.querySelector('.chart .allocated')).fill`) != "rgb(0, 114, 178)" {
 		t.Error("the report's own file has no styles")
 	}

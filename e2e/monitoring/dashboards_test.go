@@ -130,6 +130,7 @@ func TestPrometheusHasDataForEveryPanelAndRule(t *testing.T) {
 	first := programs.Serve(t, flags...)
 	exporter := programs.Start(t, "headroom-exporter", "--from", faultyCapture(t), "--aggregator", first.GRPC, "--web.listen-address", "127.0.0.1:0", "--state-dir", t.TempDir()).
 		Await(`msg=serving address=(\S+)`)[0]
+	storeIdleGPUs(db)
 	tellGrowth(t, first.GRPC)
 	programs.Eventually(t, func() error {
 		var due int

@@ -10,11 +10,13 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/headroom/headroom/e2e/internal/database"
 	"github.com/headroom/headroom/e2e/internal/programs"
 	"github.com/headroom/headroom/e2e/internal/synthetic"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
@@ -58,37 +60,39 @@ func faultyCapture(t *testing.T) string {
 	return dir
 }
 
-// tellGrowth gives pastNode a history in which ever more is allocated, up to ten minutes ago.
-// Its GPUs were measured in the last two days, and were idle.
-func tellGrowth(t *testing.T, address string) {
-	const hours = 24 * 24
-	stream, err := headroomv1.NewIngestServiceClient(programs.Dial(t, address)).Report(t.Context())
+// nodeWithAllocatedGPU returns the state of pastNode.
+func nodeWithAllocatedGPU() *headroomv1.NodeSnapshot {
 	node := synthetic.New(0, 1)
 	isAllocated := func(d *headroomv1.Device) bool { return d.GetState() == headroomv1.DeviceState_DEVICE_STATE_EXCLUSIVE }
 	for !slices.ContainsFunc(node.Snapshot.GetDevices(), isAllocated) {
 		node.Step(2)
 	}
-	idle := &headroomv1.Usage{Period: durationpb.New(time.Hour)}
-	for _, device := range node.Snapshot.GetDevices() {
-		idle.Devices = append(idle.Devices, &headroomv1.DeviceUsage{Device: device.GetUuid()})
-	}
+	return node.Snapshot
+}
 
-	var sequence int64
-	for hour := int64(0); hour <= hours && err == nil; hour++ {
-		isRecent := hours-hour < 48
-		if !isRecent && hour%24 != 0 {
-			continue
-		}
-		node.Snapshot.Pods[0].Requests["cpu"] = fmt.Sprint(10 + 2*(hour/24))
-		sequence++
-		request := &headroomv1.ReportRequest{
-			Node: pastNode, Position: &headroomv1.Position{Epoch: 1, Sequence: sequence}, Snapshot: node.Snapshot, Replayed: true,
-			Age: durationpb.New(time.Duration(hours-hour)*time.Hour + 10*time.Minute),
-		}
-		if isRecent {
-			request.Usage = idle
-		}
-		err = stream.Send(request)
+// storeIdleGPUs stores two days in which pastNode's GPUs did nothing. No report can tell of that, since usage is timed by its arrival.
+func storeIdleGPUs(db *database.Server) {
+	var gpus []string
+	for _, device := range nodeWithAllocatedGPU().GetDevices() {
+		gpus = append(gpus, device.GetUuid())
+	}
+	const insert = `INSERT INTO device_periods
+		SELECT start, start + '1 hour', '%s', '{%s}', array_fill(0, ARRAY[%[3]d]), array_fill(0, ARRAY[%[3]d])
+		FROM generate_series(now() - interval '48 hours', now() - interval '1 hour', '1 hour') AS start`
+	db.Scan(fmt.Sprintf(insert, pastNode, strings.Join(gpus, ","), len(gpus)))
+}
+
+// tellGrowth gives pastNode a history in which ever more is allocated, up to ten minutes ago.
+func tellGrowth(t *testing.T, address string) {
+	const days = 24
+	stream, err := headroomv1.NewIngestServiceClient(programs.Dial(t, address)).Report(t.Context())
+	snapshot := nodeWithAllocatedGPU()
+	for day := int64(0); day <= days && err == nil; day++ {
+		snapshot.Pods[0].Requests["cpu"] = fmt.Sprint(10 + 2*day)
+		err = stream.Send(&headroomv1.ReportRequest{
+			Node: pastNode, Position: &headroomv1.Position{Epoch: 1, Sequence: day + 1}, Snapshot: snapshot, Replayed: true,
+			Age: durationpb.New(time.Duration(days-day)*24*time.Hour + 10*time.Minute),
+		})
 		if err == nil {
 			_, err = stream.Recv()
 		}

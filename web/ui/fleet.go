@@ -17,6 +17,8 @@ type fleetView struct {
 	Classes    []*headroomv1.Class
 	// UsableFor says which pods the usable devices are counted for.
 	UsableFor string
+	// ClassWarnings says what the counts of the classes leave out.
+	ClassWarnings []string
 	// Accelerator is the fleet's main accelerator, or nil.
 	Accelerator *headroomv1.Class
 	// Parents has a link to each unit above the one that is shown, from the top down.
@@ -56,14 +58,14 @@ func (s *site) fleetPage(ctx context.Context, v *visit) (any, error) {
 	if err := cmp.Or(errTopologies, errClasses); err != nil {
 		return nil, err
 	}
-	v.warn(classes.GetWarnings())
 	f := &fleetView{
-		Topologies:   topologies.GetTopologies(),
-		Classes:      classes.GetClasses(),
-		UsableFor:    classes.GetUsableFor(),
-		Accelerator:  mainAccelerator(classes.GetClasses()),
-		Parents:      parentsOfUnit(v),
-		ClearFilters: linkWithoutFilters(v),
+		Topologies:    topologies.GetTopologies(),
+		Classes:       classes.GetClasses(),
+		UsableFor:     classes.GetUsableFor(),
+		ClassWarnings: classes.GetWarnings(),
+		Accelerator:   mainAccelerator(classes.GetClasses()),
+		Parents:       parentsOfUnit(v),
+		ClearFilters:  linkWithoutFilters(v),
 	}
 	return f, s.fillFleet(ctx, v, f)
 }

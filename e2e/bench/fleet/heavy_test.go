@@ -50,6 +50,10 @@ func TestHeavyQuestions(t *testing.T) {
 		{"making room for a gang", "make-room --count 3 --require-level block" + wholeNodes, `"from"`},
 		{"draining a zone", "drain-check -l topology.kubernetes.io/zone=zone-0", `"VERDICT_FITS"`},
 		{"batches for a pool", "drain-check -l node.kubernetes.io/instance-type=type-0 --max-batch-size 250", `"waitsFor"`},
+		{"idle devices", "waste", `"teams"`},
+		{"a plan", "plan --by 90d --growth 5%", `"verdict"`},
+		{"a plan that survives a node", "plan --by 90d --growth 5% --survive node", `"verdict"`},
+		{"a plan that survives a zone", "plan --by 90d --growth 5% --survive zone", `"verdict"`},
 		{"emptying nodes", "consolidate", `"from"`},
 		{"emptying racks", "consolidate --level block --max-moves 1000", `"from"`},
 	} {

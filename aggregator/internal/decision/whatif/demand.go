@@ -236,15 +236,17 @@ type placementResult struct {
 	unplaced   demand
 }
 
+// partName returns the name under which a demand's part is placed, and by which its placements are found again.
+func partName(index int) string { return "part-" + strconv.Itoa(index) }
+
 // place places a demand on a fleet. base has the claims and the options of the query.
 func (d demand) place(ctx context.Context, fleet placement.Fleet, base placement.Query) (placementResult, error) {
 	if len(d) == 0 {
 		return placementResult{}, ctx.Err()
 	}
-	// Each part gets its index for a name, by which its placements are found again.
 	query := base
 	for i, part := range d {
-		name := "part-" + strconv.Itoa(i)
+		name := partName(i)
 		if part.gang != nil {
 			gang := *part.gang
 			gang.Name = name
@@ -266,7 +268,7 @@ func (d demand) place(ctx context.Context, fleet placement.Fleet, base placement
 	}
 	result := placementResult{placements: advice.Placements}
 	for i, part := range d {
-		count := placed["part-"+strconv.Itoa(i)]
+		count := placed[partName(i)]
 		switch {
 		case part.gang != nil && count == 0:
 			result.unplaced = append(result.unplaced, part)

@@ -35,6 +35,8 @@ type nodeCountSearch struct {
 	otherUnits []string
 	unserved   map[unservedItem]bool
 	results    map[string]placementResult
+	// served is kept for the counts that were last tried.
+	served servedFleet
 }
 
 // unservedItem is an item of which some pods have no place in the fleet, and fit on no type of new node.
@@ -87,6 +89,17 @@ func (c *nodeCountSearch) try(ctx context.Context, counts []int, lost outage) (p
 	if result, isKnown := c.results[key]; isKnown {
 		return result, nil
 	}
+	if lost.unit != "" {
+		result, fits, err := c.tryAfterDemand(ctx, counts, lost)
+		if err != nil {
+			return result, err
+		}
+		if fits {
+			c.results[key] = result
+			return result, nil
+		}
+	}
+
 	result, err := wholeDemand(slices.Concat(lost.displaced, c.items)...).place(ctx, c.fleetWith(counts, lost), c.base)
 	if err == nil {
 		c.results[key] = result

@@ -103,7 +103,7 @@ func TestMetricReferenceIsCurrent(t *testing.T) {
 	server.metrics.registry.Describe(descs)
 	// The metrics that are computed in the background are not described to the registry.
 	for _, desc := range []*prometheus.Desc{
-		computedDesc, computedAtDesc, computedInDesc, shapePodsDesc, shapeCountedDesc, idleHoursDesc, longIdleDesc,
+		computedDesc, computedAtDesc, computedInDesc, shapePodsDesc, shapeCountedDesc, idleSecondsDesc, longIdleDesc,
 		pendingWorkloadsDesc, pendingAgeDesc, pendingDemandDesc, pendingOmittedDesc, forecastDesc, runsOutDesc,
 		capacityDesc, allocatedDesc, unknownDesc, silentDesc, freeDesc, wastedDesc,
 	} {

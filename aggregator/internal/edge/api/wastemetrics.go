@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -11,8 +12,8 @@ import (
 )
 
 var (
-	idleHoursDesc = prometheus.NewDesc("headroom_namespace_idle_device_hours",
-		"The device-hours that a namespace held and left idle in the last 24 hours, for the 500 idlest namespaces. "+
+	idleSecondsDesc = prometheus.NewDesc("headroom_namespace_idle_device_seconds",
+		"The device-seconds that a namespace held and left idle in the last 24 hours, for the 500 idlest namespaces. "+
 			"A namespace whose devices were not measured has no series.",
 		[]string{"namespace", "resource"}, nil)
 	longIdleDesc = prometheus.NewDesc("headroom_long_idle_devices",
@@ -39,7 +40,7 @@ func (s *Server) computeWaste(ctx context.Context, gauge gaugeFunc) error {
 	for _, team := range waste.Teams[:min(maxNamespaces, len(waste.Teams))] {
 		for _, use := range team.Resources {
 			if use.IsDevice && use.Measured > 0 {
-				gauge(idleHoursDesc, use.Use.Idle, team.Name, use.Resource)
+				gauge(idleSecondsDesc, use.Use.Idle*time.Hour.Seconds(), team.Name, use.Resource)
 			}
 		}
 	}
