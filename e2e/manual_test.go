@@ -73,7 +73,7 @@ var (
 // outputPattern matches the start of the output that a page shows. In that output, the word "..." stands for any text.
 func outputPattern(shown string) *regexp.Regexp {
 	pattern := `(?s)^`
-	for _, word := range strings.Fields(shown) {
+	for word := range strings.FieldsSeq(shown) {
 		if word == "..." {
 			pattern += `.*`
 		} else {
