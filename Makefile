@@ -41,8 +41,9 @@ e2e/browser/node_modules/.package-lock.json: e2e/browser/package.json e2e/browse
 
 # These packages start goroutines or share state between them. Package aggregator tests the services, the API and the watch.
 CONCURRENT := ./aggregator $(addprefix ./aggregator/internal/,edge/access edge/api edge/extender edge/store service/... state/cache) ./collector ./exporter/...
+# The skipped test only sends very large reports, one at a time, which takes minutes under the race detector.
 test-race:
-	CGO_ENABLED=1 go test -race -parallel 4 -timeout 30m $(CONCURRENT)
+	CGO_ENABLED=1 go test -race -parallel 4 -timeout 30m -skip TestNodeAtEveryLimit $(CONCURRENT)
 
 # Without cgo, it shares what the programs and the linter have compiled.
 test-kubelet:

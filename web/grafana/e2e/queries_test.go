@@ -14,19 +14,22 @@ import (
 	"github.com/grafana/grafana-plugin-sdk-go/data"
 )
 
-const hours = "time: -7 -6 -5 -4 -3 -2 -1"
+const (
+	hours         = "time: -7 -6 -5 -4 -3 -2 -1"
+	failingSource = "! the exporters of these nodes cannot read a source, so some of their devices may be missing or unknown: c"
+)
 
 var answers = map[string][]string{
-	`{"classes": ["example.com/gpu"]}`:                                                   {"usable{class=example.com/gpu, kind=Resource}: 4"},
-	`{"queryType": "availability", "classes": ["example.com/gpu"], "companionCpu": "4"}`: {"usable{class=example.com/gpu, kind=Resource}: 2"},
+	`{"classes": ["example.com/gpu"]}`:                                                   {"usable{class=example.com/gpu, kind=Resource}: 4", failingSource},
+	`{"queryType": "availability", "classes": ["example.com/gpu"], "companionCpu": "4"}`: {"usable{class=example.com/gpu, kind=Resource}: 2", failingSource},
 	`{"queryType": "availability", "classes": ["example.com/gpu"], "figure": "free", "by": "node"}`: {
-		"free{class=example.com/gpu, kind=Resource, node=a}: 2", "free{class=example.com/gpu, kind=Resource, node=b}: 3",
+		"free{class=example.com/gpu, kind=Resource, node=a}: 2", failingSource, "free{class=example.com/gpu, kind=Resource, node=b}: 3",
 	},
 	`{"queryType": "availability", "classes": ["example.com/gpu"], "format": "table"}`: {
 		"class: example.com/gpu", "kind: Resource", "total: 6", "exclusive: 1", "shared: 0", "held: 0", "unhealthy: 0", "unknown: 0",
-		"blocked: 0", "free: 5", "usable: 4", "spare: 0", "largestOnNode: 2", "largestOnNumaNode: 2",
+		"blocked: 0", "free: 5", "usable: 4", "spare: 0", "largestOnNode: 2", "largestOnNumaNode: 2", failingSource,
 	},
-	`{"queryType": "availability", "kind": "DeviceClass"}`: nil,
+	`{"queryType": "availability", "kind": "DeviceClass"}`: {failingSource},
 
 	`{"queryType": "series", "resources": ["example.com/gpu"]}`:       {hours, "allocated{resource=example.com/gpu}: null 0 0.25 null null 1 1"},
 	`{"queryType": "series", "resources": ["cpu"], "figure": "used"}`: {hours, "used{resource=cpu}: null null null null null null null"},
