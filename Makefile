@@ -10,7 +10,7 @@ LINT  := $(TOOLS)/golangci-lint run --allow-serial-runners
 # NVML's own header marks much of itself as deprecated.
 export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
 
-.PHONY: build build-nvml run install test test-race test-kubelet test-faults fuzz bench lint generate release-api clean
+.PHONY: build build-nvml run install test test-browser test-race test-kubelet test-faults fuzz bench lint generate release-api clean
 
 build:
 	CGO_ENABLED=0 $(BUILD) -o bin/ ./cmd/headroom ./cmd/headroom-exporter
@@ -30,12 +30,15 @@ install: build
 # TESTFLAGS=-race adds the race detector, which alone needs cgo.
 # Package e2e takes longest, so it starts first. Many tests wait on timers, so more of them run at once than there are cores.
 test:
-	$(if $(findstring -race,$(TESTFLAGS)),,CGO_ENABLED=0) go test -p 3 -parallel 4 $(TESTFLAGS) ./e2e ./...
+	$(if $(findstring -race,$(TESTFLAGS)),,CGO_ENABLED=0) go test -p 3 -parallel 4 $(TESTFLAGS) ./e2e $$(go list ./... | grep -v /e2e/browser)
 ifeq ($(shell go env GOOS CGO_ENABLED),linux 1)
 	go test $(TESTFLAGS) -tags nvml ./collector/internal/nvml
 endif
 
-# The accessibility tests load axe-core from here, and skip without it.
+test-browser: e2e/browser/node_modules/.package-lock.json
+	CGO_ENABLED=0 go test -count=1 $(TESTFLAGS) ./e2e/browser
+
+# The accessibility tests load axe-core from here.
 e2e/browser/node_modules/.package-lock.json: e2e/browser/package.json e2e/browser/package-lock.json
 	cd e2e/browser && npm ci --no-audit --no-fund --loglevel=error
 

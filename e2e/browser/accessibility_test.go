@@ -18,9 +18,11 @@ import (
 type look struct {
 	scheme string
 	width  int64
+	// runsAxe is set for two looks that have both themes and both widths between them, since axe-core is slow.
+	runsAxe bool
 }
 
-var looks = []look{{"light", 1280}, {"dark", 1280}, {"light", 390}, {"dark", 390}}
+var looks = []look{{"light", 1280, true}, {"dark", 1280, false}, {"light", 390, false}, {"dark", 390, true}}
 
 // seriousFindings runs axe-core, and gives a line for each finding that is serious or critical.
 const seriousFindings = `axe.run({resultTypes: ['violations']}).then(results => results.violations
@@ -52,10 +54,13 @@ func (b *browser) checkAccessibility(axe, name string) {
 		if evaluate[bool](b, `document.documentElement.scrollWidth > window.innerWidth`) {
 			b.t.Errorf("%s is wider than %d pixels", name, look.width)
 		}
+		b.shoot(fmt.Sprintf("%s-%s-%d", name, look.scheme, look.width))
+		if !look.runsAxe {
+			continue
+		}
 		for _, finding := range b.axeFindings(axe) {
 			b.t.Errorf("%s, %s at %d pixels: %s", name, look.scheme, look.width, finding)
 		}
-		b.shoot(fmt.Sprintf("%s-%s-%d", name, look.scheme, look.width))
 	}
 }
 
