@@ -88,7 +88,7 @@ func TestHistory(t *testing.T) {
 
 	db.Scan(`VACUUM ANALYZE`)
 	db.Scan(`SELECT count(*) FROM allocations`, &pods)
-	db.Scan(`SELECT sum(pg_total_relation_size(oid)) FILTER (WHERE relname NOT LIKE 'rollups%'), sum(pg_total_relation_size(oid)) FILTER (WHERE relname LIKE 'rollups%')
+	db.Scan(`SELECT sum(pg_total_relation_size(oid)) FILTER (WHERE relname NOT LIKE '%rollups%'), sum(pg_total_relation_size(oid)) FILTER (WHERE relname LIKE '%rollups%')
 		FROM pg_class WHERE relnamespace = 'public'::regnamespace AND relkind = 'r'`, &bytes, &rollups)
 	t.Logf("%d pods take %d bytes each, and the rollups %d MiB", pods, bytes/pods, rollups>>20)
 	if bytes/pods > 2048 || pods < historyNodes*podsPerNode {
