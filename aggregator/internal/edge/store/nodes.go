@@ -195,7 +195,16 @@ func (w *writes) replace(e *history.Entry, stored *storedNode, digest int64, bou
 	confirmed := stored.confirmed()
 	since := latest(e.Since, bounds.Oldest)
 	if stored.Generation > 0 {
-		since = latest(since, confirmed.Add(time.Microsecond), orZero(stored.deleted))
+		since = latest(since, confirmed.Add(time.Microsecond))
+	}
+	// An exporter that was cut off for so long that its node was retired still has the states of that time in its spool.
+	deleted := orZero(stored.deleted)
+	if !e.Replayed {
+		since = latest(since, deleted)
+	}
+	silent := bounds.SilentFrom(stored.Position, e.Position, confirmed, since)
+	if since.Before(deleted) {
+		w.endRetiredPartsAt(e.Name, deleted, since, silent)
 	}
 	// After the clock was set back, since can lie in the future. The last-seen time must not follow it there.
 	lastSeen := e.LastSeen
@@ -205,7 +214,6 @@ func (w *writes) replace(e *history.Entry, stored *storedNode, digest int64, bou
 	w.batch.Queue(`UPDATE nodes SET epoch = $2, sequence = $3, generation = generation + 1, whole_snapshot = '', digest = $4,
 		observed_at = $5, last_seen = $6, since = $7, deleted_at = NULL, changed = DEFAULT WHERE name = $1`,
 		e.Name, e.Position.Epoch, e.Position.Sequence, digest, e.ObservedAt, lastSeen, since)
-	silent := bounds.SilentFrom(stored.Position, e.Position, confirmed, since)
 	w.setOpenParts(e.Name, stored.openDigests, e.Parts, since, stateEnd{heard: confirmed, silent: silent}, e.Position)
 	w.notify = true
 	knownUntil := latest(since, lastSeen).Add(bounds.StaleAfter)

@@ -72,3 +72,12 @@ func (w *writes) retire(name string, n *storedNode, bounds history.Bounds) {
 	w.needPartition(end)
 	w.notify = true
 }
+
+// endRetiredPartsAt moves the end of the parts that a retirement ended to an earlier time, at which a replayed state begins.
+func (w *writes) endRetiredPartsAt(name string, retired, end, silent time.Time) {
+	w.batch.Queue(`UPDATE history SET ended_at = $3, silent_at = CASE kind WHEN 1 THEN $4::timestamptz END
+		WHERE node = $1 AND ended_at = $2 AND kind <= $5`,
+		name, retired, end, orNull(silent), history.Container)
+	w.needPartition(end)
+	w.markOutdated(end, retired)
+}

@@ -98,15 +98,21 @@ type silentNodes struct {
 	log         *slog.Logger
 	forgetAfter time.Duration
 	storeFault  func() error
-	// noticed has when this leader first found each node to be overdue, by the monotonic clock.
-	noticed map[string]time.Time
+	// noticed has when this leader first found each state to be overdue, by the monotonic clock.
+	noticed map[nodeState]time.Time
+}
+
+// nodeState names one report of a node. An exporter that replays its spool sends states that are all overdue, but is not silent.
+type nodeState struct {
+	name       string
+	generation int64
 }
 
 // forget gives an overdue node another staleAfter in which to report. After a
 // long outage, or when the clock has jumped forward, healthy nodes are overdue too.
 func (n *silentNodes) forget(ctx context.Context) error {
 	earlier := n.noticed
-	n.noticed = map[string]time.Time{}
+	n.noticed = map[nodeState]time.Time{}
 	now := n.cluster.Now()
 	knowsFleet := now.Partial == nil && now.Lost == nil && n.storeFault() == nil
 	if !knowsFleet {
@@ -118,12 +124,13 @@ func (n *silentNodes) forget(ctx context.Context) error {
 		if node.NodeObject != nil || !node.StaleAt(cutoff) {
 			continue
 		}
-		noticed, known := earlier[node.Name]
+		state := nodeState{name: node.Name, generation: node.Generation}
+		noticed, known := earlier[state]
 		switch {
 		case !known:
-			n.noticed[node.Name] = n.now()
+			n.noticed[state] = n.now()
 		case n.now().Sub(noticed) < n.cluster.StaleAfter():
-			n.noticed[node.Name] = noticed
+			n.noticed[state] = noticed
 		default:
 			n.log.Info("forgetting a silent node until its exporter reports", "node", node.Name, "last_seen", node.LastSeen)
 			leaving = append(leaving, node.Name)

@@ -90,3 +90,28 @@ func TestSilentNodeIsForgottenOnlyAfterAnotherChanceToReport(t *testing.T) {
 		})
 	}
 }
+
+func TestNodeThatReplaysOldStatesIsNotForgotten(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		start := time.Now()
+		now := func() time.Time { return scenario.Now.Add(time.Since(start)) }
+		c := clusterOf(now, scenario.Node("replaying").OnlyReported().Stale())
+		db := &fakeStore{}
+		ctx, cancel := context.WithCancel(t.Context())
+		r := NewRetirer(now, c, db, servicetest.Healthy{}, func() {})
+		go r.ForgetSilent(ctx, slog.New(slog.DiscardHandler), 30*time.Minute, func() error { return nil })
+
+		sources := c.Fleet.Sources("replaying")
+		for generation := range int64(10) {
+			time.Sleep(25 * time.Second)
+			if err := c.Fleet.SetReport(sources.Report, generation+2, sources.LastSeen); err != nil {
+				t.Error(err)
+			}
+		}
+		cancel()
+		synctest.Wait()
+		if db.silent != nil {
+			t.Errorf("forgot %v", db.silent)
+		}
+	})
+}
