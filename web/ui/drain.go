@@ -2,9 +2,9 @@ package ui
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
+	"github.com/headroom/headroom/internal/figure"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -65,9 +65,4 @@ func firstMoves(moves []*headroomv1.Move) []*headroomv1.Move {
 }
 
 // someOf lists the first few of some names, and counts the others.
-func someOf(names []string) string {
-	if len(names) <= maxNamed {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNamed], ", "), len(names)-maxNamed)
-}
+func someOf(names []string) string { return figure.FirstFew(names, maxNamed) }

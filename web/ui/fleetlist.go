@@ -6,8 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/headroom/headroom/internal/figure"
@@ -24,7 +22,7 @@ type nodeFilter struct {
 func nodeFilterOf(v *visit) (nodeFilter, error) {
 	selector, err := labels.Parse(v.Get("labels"))
 	if err != nil {
-		return nodeFilter{}, status.Errorf(codes.InvalidArgument, "labels: %v", err)
+		return nodeFilter{}, invalidField("labels", "%v", err)
 	}
 	return nodeFilter{
 		selector: selector,

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/headroom/headroom/internal/figure"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -36,7 +37,7 @@ func (m *machine) deviceOf(node *headroomv1.Node, d *headroomv1.Device) device {
 	for _, use := range node.GetVgpuCards() {
 		if use.GetCard().GetUuid() == cmp.Or(d.GetUuid(), d.GetId()) {
 			// HAMi or Volcano chooses the GPU, so the slots that the kubelet has granted do not say who uses it.
-			shown.Sharing = &sharing{Summary: usedOf(use, use.GetUsedSlots(), use.GetCard().GetSlots()) + " slots used", Users: use.GetPods()}
+			shown.Sharing = &sharing{Summary: figure.CardUse(use, use.GetUsedSlots(), use.GetCard().GetSlots()) + " slots used", Users: use.GetPods()}
 			return shown
 		}
 	}
@@ -102,12 +103,4 @@ func (m *machine) sharingOf(d *headroomv1.Device) *sharing {
 		s.Slots = nil
 	}
 	return s
-}
-
-// usedOf says how much pods have of one of a GPU's amounts, such as "2 of 10".
-func usedOf(use *headroomv1.VGPUCardUse, used, total int64) string {
-	if use.GetIncomplete() {
-		return fmt.Sprintf("at least %d of %d", used, total)
-	}
-	return fmt.Sprintf("%d of %d", used, total)
 }

@@ -101,9 +101,9 @@ func sharedGPUs(uses []*headroomv1.VGPUCardUse) figure.Table {
 			name,
 			card.GetResource(),
 			strings.Join(use.GetPods(), ", "),
-			usedOf(use, use.GetUsedSlots(), card.GetSlots()),
-			usedOf(use, use.GetUsedMemoryMib(), card.GetMemoryMib()),
-			usedOf(use, use.GetUsedCores(), card.GetCores()),
+			figure.CardUse(use, use.GetUsedSlots(), card.GetSlots()),
+			figure.CardUse(use, use.GetUsedMemoryMib(), card.GetMemoryMib()),
+			figure.CardUse(use, use.GetUsedCores(), card.GetCores()),
 		})
 	}
 	return t

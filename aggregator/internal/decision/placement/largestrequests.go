@@ -46,8 +46,11 @@ func (m *missSearch) lowerOnRoomiestNodes(best loweredFit) loweredFit {
 	for _, request := range requestsOf(m.pod) {
 		roomiest := m.nodesWithAtLeast(request, 1)
 		for _, roomy := range roomiest[:min(len(roomiest), maxMissNodes)] {
+			if m.exhausted() {
+				return best
+			}
 			refused := m.evaluate(roomy.name, m.fleet.Get(roomy.name), m.pod)
-			if refused.Verdict != reason.NoFit || m.exhausted() {
+			if refused.Verdict != reason.NoFit {
 				continue
 			}
 			there := &missSearch{planner: m.planner, ctx: m.ctx, refused: refused, pod: m.pod}
@@ -80,7 +83,10 @@ func (m *missSearch) largestAmount(base *podInfo, request containerRequest, leas
 	var best loweredFit
 	variants := newPodVariants(base, request)
 	for _, roomy := range m.nodesWithAtLeast(request, least) {
-		if roomy.free < least || m.exhausted() {
+		if m.exhausted() {
+			break
+		}
+		if roomy.free < least {
 			continue
 		}
 		node := m.candidate(roomy.name, m.fleet.Get(roomy.name))

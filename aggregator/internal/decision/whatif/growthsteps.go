@@ -16,7 +16,7 @@ type growthStep struct {
 	sizes map[*demandItem]float64
 }
 
-// dayRoomRunsOut estimates the day within the step on which room groups out. If 40% of the step's demand was placed, that day is
+// dayRoomRunsOut estimates the day within the step on which room runs out. If 40% of the step's demand was placed, that day is
 // 40% of the way through the step.
 func (s *growthStep) dayRoomRunsOut(unplaced demand) int {
 	var whole, missing float64

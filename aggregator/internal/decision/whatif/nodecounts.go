@@ -35,8 +35,8 @@ type nodeCountSearch struct {
 	otherUnits []string
 	unserved   map[unservedItem]bool
 	results    map[string]placementResult
-	// served is kept for the counts that were last tried.
-	served servedFleet
+	// lastPlaced keeps the result of fleetAfterDemand, which every outage with the same counts needs.
+	lastPlaced fleetWithDemand
 }
 
 // unservedItem is an item of which some pods have no place in the fleet, and fit on no type of new node.

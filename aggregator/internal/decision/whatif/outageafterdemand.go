@@ -12,8 +12,9 @@ import (
 
 // This file has the quick way to try an outage: the demand stays where it was placed, and only the lost pods are placed again.
 
-// servedFleet is the fleet with some new nodes, and with the demand on it.
-type servedFleet struct {
+// fleetWithDemand is the fleet with some new nodes, and with the demand placed on it.
+type fleetWithDemand struct {
+	// counts is the numbers of new nodes, as text.
 	counts string
 	fleet  placement.Fleet
 }
@@ -47,7 +48,7 @@ func (c *nodeCountSearch) tryAfterDemand(ctx context.Context, counts []int, lost
 		}
 	}
 
-	fleet := c.servedFleetWith(counts, whole)
+	fleet := c.fleetAfterDemand(counts, whole)
 	fleet.Snapshot = fleet.WithNodes(gone)
 	moved, err := again.place(ctx, fleet, c.base)
 	isUnsure := func(p *placement.Placement) bool { return p.Verdict != reason.Fits }
@@ -57,14 +58,14 @@ func (c *nodeCountSearch) tryAfterDemand(ctx context.Context, counts []int, lost
 	return result, true, nil
 }
 
-// servedFleetWith returns the fleet with some new nodes, on which the demand has the places that whole gives it.
-func (c *nodeCountSearch) servedFleetWith(counts []int, whole placementResult) placement.Fleet {
+// fleetAfterDemand returns the fleet with some new nodes, on which the demand has the places that whole gives it.
+func (c *nodeCountSearch) fleetAfterDemand(counts []int, whole placementResult) placement.Fleet {
 	key := fmt.Sprint(counts)
-	if c.served.counts != key {
+	if c.lastPlaced.counts != key {
 		fleet := withPlaced(c.fleetWith(counts, outage{}), &placement.Advice{Placements: whole.placements})
-		c.served = servedFleet{counts: key, fleet: fleet}
+		c.lastPlaced = fleetWithDemand{counts: key, fleet: fleet}
 	}
-	return c.served.fleet
+	return c.lastPlaced.fleet
 }
 
 // lostNodes returns a nil entry for each old and new node of a failed unit.

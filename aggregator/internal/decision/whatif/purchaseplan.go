@@ -168,7 +168,7 @@ func newGrowthSearches(fleet placement.Fleet, query PurchaseQuery) (growthSearch
 		return growthSearches{}, err
 	}
 	work := growingWorkOf(fleet, query.Growth, namedInstanceTypes(fleet, query))
-	// Each outage that is tried places the growth again, so the growth then comes in fewer steps.
+	// Each outage that is tried may place the growth again, so the growth then comes in fewer steps.
 	nodesScanned := fleet.Len() * (1 + 4*len(domains.outages))
 	selected := sets.New[string]()
 	highest := growthDemand(work, query.Days, nodesScanned, func(p capacity.Projection) []float64 { return p.High })

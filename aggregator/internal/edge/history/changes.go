@@ -26,18 +26,19 @@ const (
 type subject struct {
 	kind   headroomv1.ChangeKind
 	name   string
-	source source
+	origin origin
 }
 
-// source says what tells of a property.
-type source int
+// origin says where a property is read from, and so when the property can be unknown.
+type origin int
 
 const (
-	// fromAggregator is for the state of the other sources, which is always known.
-	fromAggregator source = iota
-	fromObject
+	// fromAggregator is for whether the exporter reports and whether its sources fail, which is always known.
+	fromAggregator origin = iota
+	fromNodeObject
 	fromExporter
-	fromEither
+	fromNodeObjectOrExporter
+	// fromPodList is for the pods that the watch or the exporter lists.
 	fromPodList
 )
 
@@ -83,12 +84,12 @@ func missingValue(s subject, n, other *model.Node) string {
 	hasFailedSource := n.Report != nil && len(n.Report.FailedSources) > 0
 
 	var isUnknown bool
-	switch s.source {
-	case fromObject:
+	switch s.origin {
+	case fromNodeObject:
 		isUnknown = lacksObject
 	case fromExporter:
 		isUnknown = lacksReport || hasFailedSource
-	case fromEither:
+	case fromNodeObjectOrExporter:
 		isUnknown = lacksObject || lacksReport || hasFailedSource
 	case fromPodList:
 		isUnknown = n.MayHaveMorePods || hasFailedSource && !n.Watched
@@ -113,17 +114,17 @@ func describeSize(n *model.Node) string {
 
 func describe(n *model.Node, staleBefore time.Time) description {
 	d := description{
-		{policyChange, "kubelet", fromEither}:    n.KubeletVersion,
-		{healthChange, "scheduling", fromObject}: strings.Join(nodereport.Summary(n).GetConditions(), ", "),
+		{policyChange, "kubelet", fromNodeObjectOrExporter}: n.KubeletVersion,
+		{healthChange, "scheduling", fromNodeObject}:        strings.Join(nodereport.Summary(n).GetConditions(), ", "),
 	}
 	for key, value := range n.Labels {
-		d[subject{headroomv1.ChangeKind_CHANGE_KIND_LABEL, key, fromObject}] = cmp.Or(value, `""`)
+		d[subject{headroomv1.ChangeKind_CHANGE_KIND_LABEL, key, fromNodeObject}] = cmp.Or(value, `""`)
 	}
 	for _, taint := range n.Taints {
-		d[subject{policyChange, "taint " + taint.Key + ":" + string(taint.Effect), fromObject}] = cmp.Or(taint.Value, "set")
+		d[subject{policyChange, "taint " + taint.Key + ":" + string(taint.Effect), fromNodeObject}] = cmp.Or(taint.Value, "set")
 	}
 	for resource, total := range n.Allocatable {
-		d[subject{inventoryChange, "allocatable " + resource, fromEither}] = amount.Format(resource, total)
+		d[subject{inventoryChange, "allocatable " + resource, fromNodeObjectOrExporter}] = amount.Format(resource, total)
 	}
 	for i := range n.Devices {
 		if !n.Devices[i].Opaque {
@@ -147,7 +148,7 @@ func describe(n *model.Node, staleBefore time.Time) description {
 
 func (d description) addDevice(item *class.Item) {
 	name := strings.ReplaceAll(item.Resource+" "+item.Pool+" "+item.ID, "  ", " ")
-	d[subject{inventoryChange, name, fromEither}] = cmp.Or(item.Attributes["model"], "present")
+	d[subject{inventoryChange, name, fromNodeObjectOrExporter}] = cmp.Or(item.Attributes["model"], "present")
 	health := ""
 	if item.Status == class.Unhealthy {
 		health = "unhealthy"
@@ -155,7 +156,7 @@ func (d description) addDevice(item *class.Item) {
 	if item.Status == class.Unknown {
 		health = "unknown"
 	}
-	d[subject{healthChange, name, fromEither}] = health
+	d[subject{healthChange, name, fromNodeObjectOrExporter}] = health
 }
 
 func (d description) addSnapshot(s *headroomv1.NodeSnapshot) {
@@ -164,9 +165,9 @@ func (d description) addSnapshot(s *headroomv1.NodeSnapshot) {
 		name := fmt.Sprintf("%s on NUMA node %d", m.GetResource(), m.GetNumaNode())
 		d[subject{inventoryChange, name, fromExporter}] = wording.Number(m.GetResource(), m.GetTotalBytes())
 	}
-	for _, read := range s.GetSources() {
-		if read.GetState() == headroomv1.SourceState_SOURCE_STATE_FAILED {
-			d[subject{healthChange, "source " + read.GetName(), fromAggregator}] = "failed"
+	for _, source := range s.GetSources() {
+		if source.GetState() == headroomv1.SourceState_SOURCE_STATE_FAILED {
+			d[subject{healthChange, "source " + source.GetName(), fromAggregator}] = "failed"
 		}
 	}
 	d.addPolicy(s.GetKubelet().GetPolicy())

@@ -7,6 +7,7 @@ import (
 
 	"github.com/headroom/headroom/aggregator/internal/decision/availability"
 	"github.com/headroom/headroom/aggregator/internal/model/class"
+	"github.com/headroom/headroom/internal/figure"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -37,11 +38,11 @@ func ClassWarnings(omissions availability.Omissions) []string {
 	}
 	if len(omissions.FailingNodes) > 0 {
 		const text = "the exporters of these nodes cannot read a source, so some of their devices may be missing or unknown: "
-		warnings = append(warnings, text+firstNamed(omissions.FailingNodes))
+		warnings = append(warnings, text+figure.FirstFew(omissions.FailingNodes, maxNamedInWarning))
 	}
 	if len(omissions.AssumedEmpty) > 0 {
 		const text = "no pods were given for these nodes, so all of their devices count as free: "
-		warnings = append(warnings, text+firstNamed(omissions.AssumedEmpty))
+		warnings = append(warnings, text+figure.FirstFew(omissions.AssumedEmpty, maxNamedInWarning))
 	}
 	for _, failure := range omissions.SelectorFailures {
 		warnings = append(warnings, fmt.Sprintf("%s %s: %s", failure.Class.Kind, failure.Class.Name, classWarning(failure)))

@@ -3,12 +3,11 @@ package message
 import (
 	"fmt"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/headroom/headroom/aggregator/internal/service/input"
 	"github.com/headroom/headroom/aggregator/internal/service/past"
 	"github.com/headroom/headroom/aggregator/internal/state/history"
+	"github.com/headroom/headroom/internal/figure"
 )
 
 const (
@@ -36,17 +35,17 @@ func historyWarning(warning past.Warning) string {
 		if w.Begins.IsZero() {
 			return "there is no history yet; it begins when an exporter first reports, or a cluster is watched"
 		}
-		return "history begins at " + input.Stamp(w.Begins.Add(time.Second-time.Microsecond)) + ", and nothing is known before then"
+		return "history begins at " + input.StampRoundedUp(w.Begins) + ", and nothing is known before then"
 	case past.Gaps:
 		var gaps []string
 		for _, gap := range w.Gaps {
 			gaps = append(gaps, gapText(gap))
 		}
-		return "history has no reports " + firstNamed(gaps)
+		return "history has no reports " + figure.FirstFew(gaps, maxNamedInWarning)
 	case past.SilentNodes:
-		return "the exporters of these nodes were silent, so their pods, CPUs and devices may have changed unseen: " + firstNamed(w.Names)
+		return "the exporters of these nodes were silent, so their pods, CPUs and devices may have changed unseen: " + figure.FirstFew(w.Names, maxNamedInWarning)
 	case past.FailingNodes:
-		return "the exporters of these nodes could not read a source, so some of their pods, CPUs or devices may be missing: " + firstNamed(w.Names)
+		return "the exporters of these nodes could not read a source, so some of their pods, CPUs or devices may be missing: " + figure.FirstFew(w.Names, maxNamedInWarning)
 	case past.NotWatched:
 		return "the cluster was not watched at that time, so this answer lacks taints, and the nodes that have no exporter"
 	case past.HoldsNotCounted:
@@ -68,12 +67,4 @@ func gapText(gap history.Gap) string {
 		return "at " + since
 	}
 	return "from " + since + " to " + until
-}
-
-// firstNamed lists the first few of some items, and counts the others.
-func firstNamed(items []string) string {
-	if len(items) <= maxNamedInWarning {
-		return strings.Join(items, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(items[:maxNamedInWarning], ", "), len(items)-maxNamedInWarning)
 }

@@ -85,14 +85,8 @@ func mainRefusal(advice *placement.Advice) string {
 	}
 	// The commonest refusal need not be the one to act on, so the sentence must not pass for the whole cause.
 	second := advice.Rejections[1]
-	return fmt.Sprintf("%s (%s), or %s (%s)", refusal, onNodes(first.NodeCount), Refusal(second.Refusal, "the best"), onNodes(second.NodeCount))
-}
-
-func onNodes(count int) string {
-	if count == 1 {
-		return "on 1 node"
-	}
-	return fmt.Sprintf("on %d nodes", count)
+	return fmt.Sprintf("%s (on %s), or %s (on %s)",
+		refusal, counted(first.NodeCount, "node"), Refusal(second.Refusal, "the best"), counted(second.NodeCount, "node"))
 }
 
 func mainDoubt(advice *placement.Advice) string {

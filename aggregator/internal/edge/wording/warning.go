@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/headroom/headroom/aggregator/internal/model/reason"
+	"github.com/headroom/headroom/internal/figure"
 )
 
 // namedNodes is how many nodes a warning names.
@@ -46,16 +47,9 @@ func adviceWarning(w reason.Warning) string {
 	case reason.HoldHasNoPlace:
 		return fmt.Sprintf("no active hold %.253q has a place for the pod", w.Hold) + likeAnyPod
 	case reason.NodeCaveat:
-		return firstNodes(w.Nodes) + ": " + caveat(w.Caveat)
+		return figure.FirstFew(w.Nodes, namedNodes) + ": " + caveat(w.Caveat)
 	}
 	return ""
-}
-
-func firstNodes(nodes []string) string {
-	if len(nodes) <= namedNodes {
-		return strings.Join(nodes, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(nodes[:namedNodes], ", "), len(nodes)-namedNodes)
 }
 
 var caveats = map[reason.CaveatKind]string{

@@ -36,3 +36,6 @@ func Time(field, text string, now, absent time.Time) (time.Time, error) {
 
 // Stamp formats a time for a message.
 func Stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+// StampRoundedUp formats the first whole second that is not before a time, so that a user can ask about that second.
+func StampRoundedUp(t time.Time) string { return Stamp(t.Add(time.Second - time.Microsecond)) }

@@ -75,9 +75,7 @@ type beforeHistoryError struct {
 }
 
 func (e *beforeHistoryError) Error() string {
-	// The time is rounded up to a second, so that it can be asked about.
-	first := input.Stamp(e.begins.Add(time.Second - time.Microsecond))
-	return fmt.Sprintf("%s: history begins at %s, and nothing is known before then", e.field, first)
+	return fmt.Sprintf("%s: history begins at %s, and nothing is known before then", e.field, input.StampRoundedUp(e.begins))
 }
 
 // detailTime parses a field as a time for which the fleet can be rebuilt.

@@ -1,9 +1,9 @@
 package render
 
 import (
-	"fmt"
 	"strconv"
 
+	"github.com/headroom/headroom/internal/figure"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -12,13 +12,12 @@ func (p *page) vgpuCards(uses []*headroomv1.VGPUCardUse) {
 	var rows [][]span
 	for _, use := range uses {
 		card := use.GetCard()
-		atLeast := when(use.GetIncomplete(), "at least ")
 		rows = append(rows, []span{
 			text(card.GetUuid()),
 			text(card.GetModel()),
-			text(fmt.Sprintf("%s%d of %d", atLeast, use.GetUsedSlots(), card.GetSlots())),
-			text(fmt.Sprintf("%s%d of %d", atLeast, use.GetUsedMemoryMib(), card.GetMemoryMib())),
-			text(fmt.Sprintf("%s%d of %d", atLeast, use.GetUsedCores(), card.GetCores())),
+			text(figure.CardUse(use, use.GetUsedSlots(), card.GetSlots())),
+			text(figure.CardUse(use, use.GetUsedMemoryMib(), card.GetMemoryMib())),
+			text(figure.CardUse(use, use.GetUsedCores(), card.GetCores())),
 			{join(", ", when(card.GetUnhealthy(), "unhealthy"), when(card.GetCordoned(), "cordoned")), red},
 			text(join(", ", use.GetPods()...)),
 		})

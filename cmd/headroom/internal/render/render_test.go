@@ -1,7 +1,6 @@
 package render
 
 import (
-	"flag"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -18,10 +17,9 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"sigs.k8s.io/yaml"
 
+	"github.com/headroom/headroom/internal/golden"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
-
-var update = flag.Bool("update", false, "rewrite the golden files")
 
 // forEachCase reads every message in testdata. The start of a file's name gives its type.
 func forEachCase(t *testing.T, test func(t *testing.T, name string, m proto.Message)) {
@@ -72,26 +70,9 @@ func draw(style Style, m proto.Message) string {
 	}
 }
 
-func compareGolden(t *testing.T, name, got string) {
-	t.Helper()
-	path := filepath.Join("testdata", name)
-	if *update {
-		if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	}
-	want, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if diff := cmp.Diff(string(want), got); diff != "" {
-		t.Error(diff)
-	}
-}
-
 func TestGolden(t *testing.T) {
 	forEachCase(t, func(t *testing.T, name string, m proto.Message) {
-		compareGolden(t, name+".txt", draw(Style{}, m))
+		golden.Compare(t, filepath.Join("testdata", name+".txt"), draw(Style{}, m))
 	})
 }
 
@@ -167,7 +148,7 @@ func TestJSONHasEveryField(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	compareGolden(t, "every-field.json", string(got))
+	golden.Compare(t, "testdata/every-field.json", string(got))
 }
 
 func TestSize(t *testing.T) {

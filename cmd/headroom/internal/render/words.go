@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/headroom/headroom/internal/figure"
 	headroomv1 "github.com/headroom/headroom/proto/headroom/v1"
 )
 
@@ -62,7 +63,7 @@ func someOf(names []string, total int) string {
 	return strings.Join(names, ", ") + when(total > len(names), fmt.Sprintf(" and %d more", total-len(names)))
 }
 
-func firstFew(names []string) string { return someOf(names[:min(5, len(names))], len(names)) }
+func firstFew(names []string) string { return figure.FirstFew(names, 5) }
 
 func numbers(ids []int32, separator string) string {
 	parts := make([]string, len(ids))
